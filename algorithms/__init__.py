@@ -1,0 +1,1 @@
+"""Learning algorithms behind one ask-and-tell interface, their estimators, and the simulator."""

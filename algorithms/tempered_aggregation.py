@@ -1,0 +1,55 @@
+"""Tempered Aggregation (Wagenmaker and Foster 2023, Algorithm 3)."""
+
+import math
+
+import numpy as np
+
+from graveslai.models.checks import InputError
+from graveslai.solvers.arrays import Array
+
+
+class TemperedAggregation:
+    """Weights on finitely many models, in proportion to the square roots of their likelihoods.
+
+    Attributes:
+        weights: (models,) the estimate ξ.
+        shortfalls: (models,) how far each model's log-likelihood lies below the sum of the estimator's
+            predictions, ``Σ_i E_{M̂~ξ_i} log P_M̂(outcome_i)``. Infinite for a model that an outcome refuted.
+
+    >>> estimator = TemperedAggregation(2)
+    >>> estimator.update(np.log([0.8, 0.05]))
+    >>> estimator.weights
+    array([0.8, 0.2])
+    """
+
+    def __init__(self, size: int) -> None:
+        self.weights = np.full(size, 1 / size)
+        self.shortfalls = np.zeros(size)
+
+    def check(self, log_likelihoods: Array) -> None:
+        """Refuse an outcome that no model can have produced along with the earlier ones."""
+        if not ((log_likelihoods > -np.inf) & (self.shortfalls < np.inf)).any():
+            raise InputError(
+                "reward", "no model of the class can produce this outcome after the earlier ones"
+            )
+
+    def update(self, log_likelihoods: Array) -> None:
+        """Learn from one outcome, given each model's log-likelihood of it."""
+        if log_likelihoods[log_likelihoods.argmin()] > -math.inf:
+            prediction = self.weights.dot(log_likelihoods)
+        else:
+            self.check(log_likelihoods)
+            prediction = self._prediction_with_refuted_models(log_likelihoods)
+        self.shortfalls = shortfalls = self.shortfalls + (prediction - log_likelihoods)
+        weights = np.exp((shortfalls[shortfalls.argmin()] - shortfalls) * 0.5)
+        self.weights = weights / np.add.reduce(weights)
+
+    def _prediction_with_refuted_models(self, log_likelihoods: Array) -> float:
+        alive = self.shortfalls < np.inf
+        if log_likelihoods[alive].min() > -np.inf:
+            return float(self.weights[alive] @ log_likelihoods[alive])
+        # The mean of the logarithms would be -inf for ever after. The logarithm of the mean is the largest
+        # value that keeps the exploit test valid.
+        log_weights = -0.5 * self.shortfalls[alive]
+        total = np.logaddexp.reduce
+        return float(total(log_weights + log_likelihoods[alive]) - total(log_weights))

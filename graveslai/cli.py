@@ -1,0 +1,170 @@
+"""The ``graveslai`` command."""
+
+import argparse
+import contextlib
+import json
+
+import sys
+from collections.abc import Callable, Sequence
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from graveslai import documents, results, tables
+from graveslai.algorithms.runs import ALGORITHMS, run
+from graveslai.algorithms.simulation import MAX_HORIZON, RunTooLongError
+from graveslai.models.checks import InputError, shown
+from graveslai.problem import Problem, load
+from graveslai.programs.aec import METHODS, aec
+from graveslai.programs.graves_lai import glc
+from graveslai.programs.verification import Verdict, verify
+from graveslai.solvers.result import SolverError
+
+DOES_NOT_HOLD, BAD_INPUT, GAVE_UP, INTERRUPTED = 1, 2, 3, 130
+
+
+class Output(NamedTuple):
+    """What a command prints, with and without ``--json``, and its exit code."""
+
+    document: Callable[[], Any]
+    text: Callable[[], str]
+    code: int = 0
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    options = vars(_parser().parse_args(arguments))
+    command, path, as_json = options.pop("command"), options.pop("file"), options.pop("json", False)
+    try:
+        output = command(load(path), **options)
+    except (InputError, RunTooLongError, SolverError) as error:
+        message = str(error) if isinstance(error, documents.FileError) else f"{path}: {error}"
+        print(f"graveslai: {_printable(message)}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else GAVE_UP
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    with contextlib.suppress(BrokenPipeError):
+        print(json.dumps(output.document(), allow_nan=False) if as_json else output.text(), flush=True)
+    return int(output.code)
+
+
+def _glc(problem: Problem, **options: Any) -> Output:
+    model = problem.model_class.adopt(problem.model)
+    result = glc(problem.model_class, model, **options)
+    return Output(
+        lambda: results.to_document(result), lambda: tables.glc_table(result, problem.model_class, model)
+    )
+
+
+def _aec(problem: Problem, **options: Any) -> Output:
+    result = aec(problem.model_class, problem.model, weights=problem.weights, cover=problem.cover, **options)
+    return Output(lambda: results.to_document(result), lambda: tables.aec_table(result))
+
+
+def _run(problem: Problem, **options: Any) -> Output:
+    result = run(problem.model_class, problem.model, **options)
+    return Output(lambda: results.to_document(result), lambda: tables.run_table(result))
+
+
+def _verify(problem: Problem, result: Path) -> Output:
+    with documents.named(result):
+        document = results.read_document(result)
+    try:
+        stated = results.from_document(document)
+    except InputError as damage:
+        verdict = Verdict(False, str(damage))
+    else:
+        verdict = verify(
+            problem.model_class, problem.model, stated, weights=problem.weights, cover=problem.cover
+        )
+    text = "valid: both ends of the bracket are proved" if verdict else f"not valid: {verdict.reason}"
+    return Output(lambda: vars(verdict), lambda: _printable(text), 0 if verdict else DOES_NOT_HOLD)
+
+
+def _report(problem: Problem, epsilon: float = 0.1, horizon: int = 10**100, **options: Any) -> Output:
+    checkpoints = [10**power for power in (3, 6, 12, 25, 50) if 10**power < horizon]
+    parts = {
+        "glc": _glc(problem),
+        "aec": _aec(problem, epsilon=epsilon),
+        "run": _run(problem, **{"runs": 3, **options}, horizon=horizon, checkpoints=checkpoints),
+    }
+    return Output(
+        lambda: {name: part.document() for name, part in parts.items()},
+        lambda: "\n\n\n".join(part.text() for part in parts.values()),
+    )
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {_printable(message)} (see {self.prog} --help)\n")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="graveslai", description="Instance-optimal decision making, with certificates.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(handler: Callable[..., Output], summary: str) -> Callable[..., object]:
+        # Options that are left out stay out, so the Python functions' defaults are the only ones.
+        name = handler.__name__.lstrip("_")
+        command = commands.add_parser(
+            name, help=summary, description=summary, argument_default=argparse.SUPPRESS
+        )
+        command.set_defaults(command=handler)
+        command.add_argument("file", type=Path, help="a problem file, JSON or TOML")
+        command.add_argument(
+            "--json", action="store_true", help="print one JSON object in place of the table"
+        )
+        return command.add_argument
+
+    def effort(option: Callable[..., object]) -> None:
+        option("--tolerance", type=float, help="relative width at which the bracket is optimal (1e-6)")
+        option("--time-limit", type=float, metavar="SECONDS", help="stop with the bracket reached")
+
+    def repetition(option: Callable[..., object]) -> None:
+        option("--runs", type=int, metavar="N", help="how many runs")
+        option("--seed", type=int, help="fixes every draw (0)")
+
+    option = add(_report, "glc, the AEC and the regret of AE2, all at once")
+    option("--epsilon", type=float, help="the AEC's tolerance (0.1)")
+    option("--horizon", type=_rounds, metavar="T", help="rounds in a run (1e100)")
+    repetition(option)
+
+    effort(add(_glc, "the Graves-Lai coefficient and its allocation"))
+
+    option = add(_aec, "the Allocation-Estimation Coefficient")
+    option("--epsilon", type=float, required=True, help="how far from optimal an allocation may be")
+    option("--n-max", type=float, metavar="N", help="the greatest mass of an allocation (no limit)")
+    option("--method", help=f"{' or '.join(METHODS)} ({METHODS[0]})")
+    option("--solver", help="the Pyomo solver for the MILP (highs)")
+    effort(option)
+
+    option = add(_verify, "recheck a saved result, with no solver")
+    option("result", type=Path, help="what glc --json or aec --json printed")
+
+    option = add(_run, "simulate algorithms and measure their regret")
+    option("--algorithm", action="append", dest="algorithms", metavar="NAME", help=", ".join(ALGORITHMS))
+    option("--horizon", type=_rounds, required=True, metavar="T", help="rounds in a run, up to 1e300")
+    option("--checkpoints", type=_list_of_rounds, metavar="T1,T2,...", help="other rounds to measure at")
+    repetition(option)
+    option("--epsilon", type=float, help="the optimality tolerance (0.5)")
+    option("--q", type=float, help="the chance of playing lambda when exploring (the theorem's)")
+    option("--n-max", type=float, metavar="N", help="the greatest mass of an allocation (the theorem's)")
+    option("--staleness", type=float, help="how far from optimal a stored plan may drift, as a factor (2)")
+    option("--max-played", type=_rounds, metavar="N", help="give up after so many unskipped rounds (1e6)")
+    return parser
+
+
+def _rounds(text: str) -> int:
+    with contextlib.suppress(InvalidOperation):
+        if 1 <= (value := Decimal(text)) <= MAX_HORIZON and value == int(value):
+            return int(value)
+    raise argparse.ArgumentTypeError(f"expected a whole number from 1 to 1e300, got {shown(text)}")
+
+
+def _list_of_rounds(text: str) -> list[int]:
+    return [_rounds(part) for part in text.split(",")]
+
+
+def _printable(text: str) -> str:
+    """`text` with control characters escaped, since it may quote a user's file."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,190 @@
+"""Models with listed decisions, each giving a reward and perhaps a symbol, independently."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from graveslai.models import checks
+from graveslai.models.base import Cover, Model, ModelClass
+from graveslai.models.checks import InputError
+from graveslai.models.families import Family, Poisson
+from graveslai.solvers.arrays import Array, Indices, Mask, activity
+from graveslai.solvers.cone import Cone
+
+# Two categorical laws diverge by the sum, over symbols, of the Poisson divergences of their probabilities.
+SYMBOLS = Poisson()
+
+_CACHED_ENTRIES = 2**15  # long tables are built in pieces that fit the processor's cache
+
+
+class BanditModel(Model):
+    """Mean rewards (decisions,), and the probabilities (decisions, symbols) of side observations if any."""
+
+    def __init__(
+        self,
+        owner: "BanditClass",
+        fields: Mapping[str, Any],
+        means: Array,
+        observations: Array | None = None,
+    ) -> None:
+        self.owner, self.fields, self.family = owner, fields, owner.family
+        self.means, self.observations = means, observations
+        self.best_mean = float(means.max())
+        self.optimal = self.family.same(self.best_mean, means)
+        self.gaps = np.where(self.optimal, 0.0, self.best_mean - means)
+        self.cone = Cone(len(means))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.family.name}, means={np.array2string(self.means, threshold=12)})"
+
+    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, int | None]:
+        reward = self.family.draw(self.means.item(decision), decision, rng)
+        if self.observations is None:
+            return reward, None
+        cumulative = self.observations[decision].cumsum()
+        return reward, int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
+
+    def matches(self, other: Model) -> bool:
+        return (
+            isinstance(other, BanditModel)
+            and other.family.name == self.family.name
+            and np.array_equal(other.means, self.means)
+            and np.array_equal(np.asarray(other.observations), np.asarray(self.observations))
+        )
+
+
+class BanditClass(ModelClass):
+    """A class of `BanditModel`s with one family of rewards."""
+
+    family: Family
+
+    def cover(self, models: Sequence[BanditModel]) -> "BanditCover":
+        for index, model in enumerate(models):
+            checks.length(f"cover[{index}]", model.means, len(models[0].means), "decision")
+        observations = [model.observations for model in models if model.observations is not None]
+        means = np.stack([model.means for model in models])
+        return BanditCover(
+            self.family, means, np.stack(observations) if observations else None, models.__getitem__
+        )
+
+
+class BanditCover(Cover):
+    """Bandit models as arrays: `means` (models, decisions) and `observations` (models, decisions, symbols)."""
+
+    def __init__(
+        self, family: Family, means: Array, observations: Array | None, model_at: Callable[[int], Model]
+    ) -> None:
+        self.family, self.means, self.observations, self._model_at = family, means, observations, model_at
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    def __getitem__(self, index: int) -> Model:
+        return self._model_at(index)
+
+    def divergences_from(self, reference: Any, among: Indices | None = None) -> Array:
+        """The table's rows for the models `among`, or for all."""
+        checks.length("model", reference.means, self.means.shape[1], "decision of the cover")
+        among = np.arange(len(self)) if among is None else among
+        table = np.empty((len(among), self.means.shape[1]))
+        step = max(1, _CACHED_ENTRIES // table.shape[1])
+        for start in range(0, len(among), step):
+            part, models = table[start : start + step], among[start : start + step]
+            part[:] = self.family.divergence(reference.means, self.means.take(models, axis=0))
+            if self.observations is not None:
+                part += SYMBOLS.divergence(reference.observations, self.observations[models]).sum(axis=-1)
+        return table
+
+    def agreeing(self, reference: BanditModel, decisions: Mask, among: Indices) -> Indices:
+        """The models `among` that give the outcomes of `reference` at these decisions."""
+        for decision in decisions.nonzero()[0]:
+            among = among[self.family.same(reference.means[decision], self.means[among, decision])]
+            if self.observations is not None and reference.observations is not None:
+                same = SYMBOLS.same(reference.observations[decision], self.observations[among, decision])
+                among = among[same.all(axis=1)]
+        return among
+
+    def expected_divergences(self, weights: Array) -> Array:
+        table = _expected_divergences(self.family, self.means, weights)
+        if self.observations is not None:
+            symbols = _expected_divergences(SYMBOLS, self.observations.reshape(len(self), -1), weights)
+            table += symbols.reshape(self.observations.shape).sum(axis=-1)
+        return table
+
+    def largest_divergence(self) -> float:
+        largest = _largest_divergences(self.family, self.means)
+        if self.observations is not None:
+            largest += _largest_divergences(SYMBOLS, self.observations).sum(axis=-1)
+        return float(largest.max())
+
+    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
+        arm = checks.whole("decision", decision, 0, self.means.shape[1] - 1)
+        value = checked_reward(self.family, reward)
+        result = self.family.log_likelihood(self._by_decision[arm], arm, value)
+        if self.observations is None:
+            if observation is not None:
+                raise InputError("observation", f"this class has none, got {checks.shown(observation)}")
+            return result
+        symbol = checks.whole("observation", observation, 0, self.observations.shape[2] - 1)
+        with np.errstate(divide="ignore"):
+            return np.asarray(result + np.log(self.observations[:, arm, symbol]))
+
+    def best_decision(self, weights: Array) -> int:
+        return int(self._by_decision.dot(weights).argmax())
+
+    def rivals(self, decision: int) -> Mask:
+        return ~self.family.same(self._best_means, self.means[:, decision])
+
+    def reward_span(self) -> float:
+        return float(np.ptp(self.means))
+
+    def sub_gaussian(self) -> float:
+        squares = self.family.sub_gaussian(self.means.min(axis=0), self.means.max(axis=0))
+        if self.observations is not None:
+            least, most = self.observations.min(axis=0), self.observations.max(axis=0)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                spread = 2 * np.where(least == most, 0.0, np.log(most / least)).max(axis=-1)
+            squares = squares + spread**2 / 2  # Hoeffding
+        return math.sqrt(squares.max())
+
+    @cached_property
+    def _best_means(self) -> Array:
+        return np.asarray(self.means.max(axis=1))
+
+    @cached_property
+    def _by_decision(self) -> Array:
+        return np.ascontiguousarray(self.means.T)
+
+
+def checked_reward(family: Family, reward: object) -> float:
+    """`reward` as a number that the family can give. True and False count as 1 and 0."""
+    if isinstance(reward, float | bool | np.bool_) and abs(float(reward)) <= checks.LARGEST:
+        value = float(reward)
+    else:
+        value = float(checks.array("reward", reward))
+    if not family.can_yield(value):
+        raise InputError("reward", f"expected {family.reward_range} for {family.name} rewards, got {value!r}")
+    return value
+
+
+def _expected_divergences(family: Family, means: Array, weights: Array) -> Array:
+    """``E KL(other ‖ model) = E KL(other ‖ centre) + KL(centre ‖ model)``, with the mean of means as centre.
+
+    That identity of exponential families spares the table of all pairs.
+    """
+    used = weights > 0
+    others, weights = means[used], weights[used]
+    least, most = others.min(axis=0), others.max(axis=0)
+    # Rounding must not carry the centre onto an end of the range, where divergences can be infinite.
+    centre = np.minimum(np.maximum(weights @ others, np.nextafter(least, most)), np.nextafter(most, least))
+    agreed = family.same(most, least)
+    spread = np.where(agreed, 0.0, activity(family.kl(others, centre).T, weights))
+    return np.where(agreed & family.same(centre, means), 0.0, spread + family.kl(centre, means))
+
+
+def _largest_divergences(family: Family, means: Array) -> Array:
+    least, most = means.min(axis=0), means.max(axis=0)
+    return np.maximum(family.kl(least, most), family.kl(most, least))

@@ -1,0 +1,155 @@
+"""The protocol between model classes and everything that computes with them.
+
+Programs see a model through its *cells*, on which gaps and divergences are linear: a bandit's arms, or an
+MDP's (step, state, action) triples. An allocation is a vector over cells, inside the model's `cone`, whose
+extreme rays are the decisions. So no program needs a list of decisions.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graveslai.models.checks import InputError, built
+from graveslai.solvers.arrays import Array, Mask, Numbers, activity
+from graveslai.solvers.cone import Cone
+from graveslai.solvers.covering import Cuts
+
+
+class Model(ABC):
+    """One environment.
+
+    Attributes:
+        owner: the class that made it.
+        fields: what names it in that class, as in a problem file.
+        gaps: (cells,) the regret of one visit to each cell.
+        optimal: (cells,) the cells that optimal decisions visit.
+        cone: the allocations that can be played.
+    """
+
+    owner: "ModelClass"
+    fields: Mapping[str, Any]
+    gaps: Array
+    optimal: Mask
+    cone: Cone
+
+    @abstractmethod
+    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, int | None]:
+        """The reward and the observation of one round."""
+
+    @abstractmethod
+    def matches(self, other: "Model") -> bool:
+        """Whether both give the same outcomes."""
+
+
+class Alternatives(ABC):
+    """The models of a class that share no optimal decision with one model, seen from that model.
+
+    A *witness* is a row of numbers that names one of them, in a way that each class chooses. In a
+    continuous class it may name a limit of alternatives, which ties with the optimal decisions.
+    """
+
+    curved = False
+    """Whether infinitely many alternatives bind in the Graves-Lai program, so that it is no finite LP."""
+
+    @abstractmethod
+    def closest(self, weights: Array, count: int) -> Cuts:
+        """Up to `count` alternatives with the least finite ``weights·KL``, closest first.
+
+        Each comes as its row of divergences and its witness. Weights may be 0 or infinite.
+        """
+
+    @abstractmethod
+    def divergences(self, witnesses: Numbers) -> Array:
+        """The rows (k, cells) of these witnesses. Raises `InputError` if one names no alternative."""
+
+    @abstractmethod
+    def describe(self, witness: Numbers) -> str:
+        """An alternative in words."""
+
+    def information(self, weights: Array) -> float:
+        """A proved lower bound on the least ``weights·KL``. Override it where `closest` can miss."""
+        return float(activity(self.closest(weights, 1).rows, weights).min(initial=np.inf))
+
+    def mixture(self, witnesses: Numbers, shares: Array, cells: int) -> Array:
+        """``shares @ divergences(witnesses)``, without holding all the rows at once."""
+        total, step = np.zeros(cells), max(1, 2**20 // cells)
+        for start in range(0, len(shares), step):
+            part = slice(start, start + step)
+            total += activity(self.divergences(witnesses[part]).T, shares[part])
+        return total
+
+
+class Cover(ABC):
+    """A finite list of a class's models, for the estimator and for the supremum in the AEC."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Model: ...
+
+    @abstractmethod
+    def divergences_from(self, reference: Model) -> Array:
+        """(models, cells): ``KL(reference ‖ model)``."""
+
+    @abstractmethod
+    def expected_divergences(self, weights: Array) -> Array:
+        """(models, cells): the mean of ``KL(other ‖ model)`` with `other` drawn from `weights`."""
+
+    @abstractmethod
+    def largest_divergence(self) -> float:
+        """An upper bound on the divergence of any two models at any decision."""
+
+    @abstractmethod
+    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
+        """(models,) up to a shared constant. Raises `InputError` for what is no outcome of this class."""
+
+    @abstractmethod
+    def best_decision(self, weights: Array) -> int:
+        """A decision with the best mean reward under a mixture of the models."""
+
+    @abstractmethod
+    def rivals(self, decision: int) -> Mask:
+        """(models,) those in which `decision` is not optimal."""
+
+    @abstractmethod
+    def reward_span(self) -> float:
+        """The distance between the least and the greatest mean reward."""
+
+    @abstractmethod
+    def sub_gaussian(self) -> float:
+        """A ``V`` for Assumption 2.2 of Wagenmaker and Foster; infinite where there is none."""
+
+
+class ModelClass(ABC):
+    """A set of models: what the learner knows before the first round."""
+
+    model: Callable[..., Model]
+    """Builds a model from the fields of a problem file's ``model``, and refuses one outside the class."""
+
+    @abstractmethod
+    def alternatives(self, model: Any) -> Alternatives:
+        """The alternatives to a model of this class."""
+
+    @abstractmethod
+    def cover(self, models: Sequence[Any]) -> Cover:
+        """These models of the class, as a cover."""
+
+    def members(self) -> Cover | None:
+        """All the models, if they are finitely many."""
+        return None
+
+    def adopt(self, model: object) -> Model:
+        """`model` as a model of this class: a `Model`, a mapping of fields, or the first field alone."""
+        if not isinstance(model, Model):
+            if model is None:
+                raise InputError("model", "is missing")
+            return built(self.model, model) if isinstance(model, Mapping) else self.model(model)
+        if model.owner is self:
+            return model
+        adopted = built(self.model, model.fields)
+        if not adopted.matches(model):
+            raise InputError("model", "comes from another class, in which its fields mean something else")
+        return adopted

@@ -1,0 +1,175 @@
+"""Checks on what users hand in. Every refusal names the field, what was allowed and what arrived."""
+
+import inspect
+import numbers
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import numpy as np
+
+from graveslai.solvers.arrays import Array, Indices, Mask, Numbers
+
+Built = TypeVar("Built")
+
+LARGEST = 1e50
+"""No input may be larger in magnitude, so that squares and ratios of inputs stay finite."""
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message is ``field: cause``."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(field, cause)
+        self.field, self.cause = field, cause
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.cause}" if self.field else self.cause
+
+
+def shown(value: object) -> str:
+    """A user's value, short and with control characters escaped."""
+    return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
+
+
+def require(field: str, values: Numbers, allowed: Mask, expected: str) -> None:
+    """Refuse the first entry of `values` that is not `allowed`."""
+    if not allowed.all():
+        position = np.unravel_index(allowed.argmin(), allowed.shape)
+        suffix = "".join(f"[{index}]" for index in position)
+        raise InputError(field + suffix, f"expected {expected}, got {shown(values[position])}")
+
+
+def array(field: str, value: object, *axes: str, infinite: bool = False, empty: bool = False) -> Array:
+    """A read-only copy of `value` as finite floats, with one dimension for each name in `axes`."""
+    shape = "an array indexed " + "".join(f"[{axis}]" for axis in axes) if axes else "a number"
+    try:
+        given = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+    except ValueError:
+        raise InputError(field, f"expected {shape}, got rows of unequal length") from None
+    if given.dtype.kind not in "fiu":
+        given = given.astype(object)
+        kinds = set(map(type, given.flat))
+        if kinds & {list, tuple, np.ndarray}:
+            raise InputError(field, f"expected {shape}, got rows of unequal length")
+        others = {kind for kind in kinds if kind is bool or not issubclass(kind, numbers.Real)}
+        if others:
+            allowed = np.array([type(entry) not in others for entry in given.flat]).reshape(given.shape)
+            require(field, given, allowed, "a number" if given.ndim else shape)
+    if given.size == 0 and empty:
+        return np.empty((0,) * len(axes)) if given.ndim != len(axes) else given.astype(float)
+    if given.ndim != len(axes) or given.size == 0:
+        raise InputError(
+            field, f"expected {shape}, got {f'shape {given.shape}' if given.ndim else shown(value)}"
+        )
+    try:
+        result = given.astype(float, order="C")
+    except OverflowError:
+        raise InputError(field, f"expected numbers of magnitude at most {LARGEST:g}") from None
+    if infinite:
+        require(field, result, ~np.isnan(result), "a number")
+    elif not -LARGEST <= result.min() <= result.max() <= LARGEST:
+        require(field, result, np.abs(result) <= LARGEST, f"a finite number of magnitude at most {LARGEST:g}")
+    result.flags.writeable = False
+    return result
+
+
+def number(field: str, value: object, low: float, high: float, ends: str = "[]") -> float:
+    """A number between `low` and `high`; `ends` says in interval notation which of them are included."""
+    result = float(array(field, value, infinite=True))
+    above = result >= low if ends[0] == "[" else result > low
+    below = result <= high if ends[1] == "]" else result < high
+    if not (above and below):
+        raise InputError(field, f"expected a number in {ends[0]}{low:g}, {high:g}{ends[1]}, got {result!r}")
+    return result
+
+
+def whole(field: str, value: object, low: int, high: float) -> int:
+    """A whole number from `low` to `high`."""
+    if type(value) is int:
+        result = value
+    elif isinstance(value, np.integer) or (isinstance(value, float | np.floating) and value.is_integer()):
+        result = int(value)
+    else:
+        result = low - 1
+    if not low <= result <= high:
+        limit = high if high < 1e15 else f"{high:.3g}"
+        raise InputError(field, f"expected a whole number from {low} to {limit}, got {shown(value)}")
+    return result
+
+
+def rounds(field: str, value: object, most: int) -> int:
+    """A positive number of rounds. A float counts as the decimal that it prints as, so 1e100 is 10**100."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(Decimal(str(value)))
+    return whole(field, value, 1, most)
+
+
+def indices(field: str, values: Array, size: int) -> Indices:
+    """`values` as positions in a list of `size`."""
+    allowed = (values >= 0) & (values < size) & (values == values.round())
+    require(field, values, allowed, f"a whole number from 0 to {size - 1}")
+    return values.astype(np.intp)
+
+
+def length(field: str, values: Numbers, size: int, each: str) -> None:
+    """Refuse `values` unless it has one entry for each of `size` things."""
+    if len(values) != size:
+        raise InputError(field, f"expected {size} entries, one for each {each}, got {len(values)}")
+
+
+def distributions(field: str, values: Array) -> Array:
+    """`values` with its last axis summing to 1, which it must already do up to rounding."""
+    require(field, values, values >= 0, "a probability")
+    totals = values.sum(axis=-1)
+    require(field, totals, np.abs(totals - 1) <= 1e-5, "probabilities that sum to 1")
+    return np.asarray(values / totals[..., None])
+
+
+def choice(field: str, value: object, options: Iterable[str]) -> str:
+    """One of `options`, in any letter case."""
+    name = value.strip().lower() if isinstance(value, str) else None
+    if name not in options:
+        raise InputError(field, f"expected one of {', '.join(options)}, got {shown(value)}")
+    return str(name)
+
+
+def keyed(field: str, value: object, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, Any]:
+    """A mapping with all the `required` keys and no unknown one. Keys may be in any letter case."""
+    known = [*required, *optional]
+    if not isinstance(value, Mapping):
+        raise InputError(field, f"expected a table with the keys {', '.join(known)}, got {shown(value)}")
+    prefix = f"{field}." if field else ""
+    result: dict[str, Any] = {}
+    for key, entry in value.items():
+        name = str(key).strip().lower()
+        if name not in known:
+            raise InputError(
+                prefix + shown(key).strip("'"), f"unknown key; the keys here are {', '.join(known)}"
+            )
+        if name in result:
+            raise InputError(prefix + name, "is given twice")
+        result[name] = entry
+    for name in required:
+        if name not in result:
+            raise InputError(prefix + name, "is missing")
+    return result
+
+
+def built(build: Callable[..., Built], fields: object) -> Built:
+    """Call `build` with a mapping of its arguments, which is checked against its signature."""
+    parameters = inspect.signature(build).parameters.values()
+    required = [each.name for each in parameters if each.default is each.empty]
+    optional = [each.name for each in parameters if each.default is not each.empty]
+    return build(**keyed("", fields, required, optional))
+
+
+@contextmanager
+def inside(parent: str) -> Iterator[None]:
+    """Put `parent` before the field of any `InputError` from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(".".join(filter(None, [parent, error.field])), error.cause) from None

@@ -1,0 +1,204 @@
+"""Reward distributions, each given by its mean."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.checks import InputError
+from graveslai.solvers.arrays import Array, Mask
+
+EQUAL = 1e-12
+"""Parameters this close, relative to their size, are one value. That decides ties and zero divergence."""
+
+Values = Array | float
+
+
+class Family(ABC):
+    """A one-parameter exponential family. Arrays of means have the decisions on their last axis."""
+
+    name: str
+    low, high = -math.inf, math.inf
+    mean_range: str
+    reward_range: str
+    sigma: Values = 1.0
+
+    @abstractmethod
+    def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
+        """``KL(mean ‖ other + offset)``, accurate also where the sum would round to `other`."""
+
+    @abstractmethod
+    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+        """The log density of `reward` under each of one decision's `means`, up to a shared constant."""
+
+    @abstractmethod
+    def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
+        """One reward."""
+
+    @abstractmethod
+    def can_yield(self, rewards: Values) -> Mask | bool:
+        """Whether some member of the family gives each of these finite rewards."""
+
+    def sub_gaussian(self, least: Array, most: Array) -> Array:
+        """A ``V²`` with ``P(|L - E L| >= x) <= 2 exp(-x²/V²)`` for log-likelihood ratios in this range."""
+        return np.where(self.same(least, most), 0.0, np.inf)
+
+    def same(self, mean: Values, other: Values) -> Mask:
+        """Whether two means are equal within `EQUAL`."""
+        return np.asarray(np.abs(mean - other) <= EQUAL * np.maximum(np.abs(mean), self._unit))
+
+    def divergence(self, mean: Values, other: Values) -> Array:
+        """``KL(mean ‖ other)``, exactly zero where the two are the `same`."""
+        return np.where(self.same(mean, other), 0.0, self.kl(mean, other))
+
+    def check(self, field: str, means: Array) -> Array:
+        """Refuse means that the family does not have."""
+        if not self.low < means.min() <= means.max() < self.high:
+            checks.require(field, means, self._has(means), f"{self.mean_range} for {self.name} rewards")
+        return means
+
+    def _has(self, means: Array) -> Mask:
+        return (means >= self.low) & (means <= self.high)
+
+    @property
+    def _unit(self) -> float:
+        """The size below which closeness is measured absolutely."""
+        return 0.0
+
+
+class Gaussian(Family):
+    """Normal rewards with known `sigma`: one number, or one for each decision."""
+
+    name, mean_range, reward_range = "gaussian", "a number", "a finite number"
+
+    def __init__(self, sigma: ArrayLike = 1.0) -> None:
+        listed = isinstance(sigma, list | tuple) or np.ndim(sigma) > 0
+        values = checks.array("sigma", sigma, *["decision"] * listed)
+        checks.require("sigma", values, values >= 1 / checks.LARGEST, "a positive number")
+        self.sigma = values if listed else float(values)
+        self._least_sigma = float(values.min())
+
+    def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
+        return np.asarray(0.5 * np.square((other - mean + offset) / self.sigma))
+
+    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+        residual = means - reward
+        return residual * residual * (-0.5 / self._sigma_at(decision) ** 2)
+
+    def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
+        return mean + self._sigma_at(decision) * rng.standard_normal()
+
+    def can_yield(self, rewards: Values) -> bool:
+        return True
+
+    def sub_gaussian(self, least: Array, most: Array) -> Array:
+        return 4 * self.kl(least, most)
+
+    def check(self, field: str, means: Array) -> Array:
+        if isinstance(self.sigma, np.ndarray) and len(self.sigma) != means.shape[-1]:
+            raise InputError(field, f"has {means.shape[-1]} decisions, but sigma has {len(self.sigma)}")
+        return means
+
+    def _sigma_at(self, decision: int) -> float:
+        return self.sigma if isinstance(self.sigma, float) else float(self.sigma[decision])
+
+    @property
+    def _unit(self) -> float:
+        return self._least_sigma
+
+
+class Bernoulli(Family):
+    """Rewards of 0 or 1."""
+
+    name, mean_range, reward_range = "bernoulli", "a mean in [0, 1]", "0 or 1"
+    low, high = 0.0, 1.0
+
+    def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
+        change = other - mean + offset
+        return _excess(mean, other + offset, change) + _excess(1 - mean, 1 - other - offset, -change)
+
+    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(means) if reward else np.log1p(-means)
+
+    def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
+        return float(rng.random() < mean)
+
+    def can_yield(self, rewards: Values) -> Mask | bool:
+        return (rewards == 0) | (rewards == 1)
+
+    def sub_gaussian(self, least: Array, most: Array) -> Array:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spread = np.log(most / least) + np.log((1 - least) / (1 - most))
+        return np.where(least == most, 0.0, spread**2 / 2)  # Hoeffding
+
+
+class Poisson(Family):
+    """Counts."""
+
+    name, mean_range, reward_range = "poisson", "a mean from 0 to 1e15", "a whole number of 0 or more"
+    low, high = 0.0, 1e15
+
+    def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
+        return _excess(mean, other + offset, other - mean + offset)
+
+    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+        return -self.kl(reward, means)
+
+    def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
+        return float(rng.poisson(mean))
+
+    def can_yield(self, rewards: Values) -> Mask | bool:
+        return (rewards >= 0) & (rewards % 1 == 0)
+
+
+class Exponential(Family):
+    """Waiting times."""
+
+    name, mean_range, reward_range = "exponential", "a positive mean", "a number of 0 or more"
+    low = 0.0
+
+    def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
+        return np.asarray(_excess(other + offset, mean, mean - other - offset) / (other + offset))
+
+    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+        return np.asarray(-np.log(means) - reward / means)
+
+    def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
+        return rng.exponential(mean)
+
+    def can_yield(self, rewards: Values) -> Mask | bool:
+        return rewards >= 0
+
+    def _has(self, means: Array) -> Mask:
+        return means >= 1 / checks.LARGEST
+
+
+_FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Gaussian, Bernoulli, Poisson, Exponential)}
+
+
+def family_named(family: str, sigma: ArrayLike | None = None) -> Family:
+    """The family of that name. Only `gaussian` takes a `sigma`."""
+    name = checks.choice("family", family, _FAMILIES)
+    if sigma is None:
+        return _FAMILIES[name]()
+    if name != Gaussian.name:
+        raise InputError("sigma", f"only gaussian rewards have one, and the family is {name}")
+    return Gaussian(sigma)
+
+
+def _excess(mean: Values, other: Values, change: Values) -> Array:
+    """``change - mean·log(other/mean)`` for ``change = other - mean``: the Poisson divergence."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        result = np.asarray(change - mean * np.log(np.divide(other, mean)))
+        ratio = np.divide(change, mean)
+        close = np.abs(ratio) < 1e-3  # there the two terms cancel, and the series does not
+        if close.any():
+            series = ratio * (1 / 2 - ratio * (1 / 3 - ratio * (1 / 4 - ratio * (1 / 5 - ratio / 6))))
+            result = np.where(close, change * series, result)
+    vanishing = np.less(mean, 1e-250)
+    if vanishing.any():
+        result = np.where(vanishing & ((mean == 0) | (other > 0)), other, result)
+    return result

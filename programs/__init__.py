@@ -1,0 +1,4 @@
+"""Formulations: the Graves-Lai program, ε-optimality, the AEC, and the certificates of each."""
+
+# Faster formulations register themselves on import.
+from graveslai.programs import separable as separable

@@ -1,0 +1,147 @@
+"""ε-optimal allocations: the region Λ(M; ε, n_max) of each model (Wagenmaker and Foster, eq. 10).
+
+λ lies in it exactly when some multiple η of λ has a mass of at most n_max and
+
+    I(η) ≥ (1 − ε) · max(1, Δ·η / ((1 + ε)·glc))        (glc = 0:  Δ·η = 0  and  I(η) ≥ 1 − ε)
+"""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.base import Alternatives, Cover, Model, ModelClass
+from graveslai.programs.graves_lai import GlcResult, solve_glc
+from graveslai.solvers.arrays import Array, Mask, activity, cost_of
+from graveslai.solvers.result import SolverError
+
+SLACK = 1e-7
+"""Regions are closed, and grids put allocations exactly on their edges: membership forgives this share."""
+
+_GLC_TOLERANCE = SLACK / 10
+_CACHED_ENTRIES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Λ(M; ε), from a bracket on the model's glc."""
+
+    model: Model
+    glc: GlcResult
+    epsilon: float
+
+    @property
+    def allowed(self) -> Mask:
+        """The cells that an ε-optimal allocation may use."""
+        return self.model.optimal if self.glc.upper == 0 else np.ones_like(self.model.optimal)
+
+    @property
+    def tolls(self) -> Array:
+        """(cells,) the information that must come with each visit. No member of the region brings less."""
+        return (
+            self.model.gaps * self._rate(self.glc.upper) if self.glc.upper else np.zeros_like(self.model.gaps)
+        )
+
+    def mass_needed(self, allocation: Array, information: float) -> float:
+        """The least n_max under which a normalised allocation is proved a member; infinite if none."""
+        regret = cost_of(allocation, self.model.gaps)
+        if allocation[~self.allowed].any() or information < 1e-200:
+            return np.inf
+        if regret > 0 and not (
+            self.glc.lower and information >= (1 - SLACK) * regret * self._rate(self.glc.lower)
+        ):
+            return np.inf
+        return (1 - SLACK) * (1 - self.epsilon) / information
+
+    def _rate(self, glc: float) -> float:
+        return (1 - self.epsilon) / ((1 + self.epsilon) * glc)
+
+
+def fits(mass: float, n_max: float) -> bool:
+    """Whether an allocation that needs this mass is allowed."""
+    return mass <= n_max and mass < np.inf
+
+
+class Regions:
+    """The regions of a cover's models, each worked out when it is first needed.
+
+    Alternatives and glc come from the class, never from the cover.
+    """
+
+    def __init__(
+        self,
+        model_class: ModelClass,
+        cover: Cover,
+        epsilon: float,
+        n_max: float,
+        known: dict[int, GlcResult] | None = None,
+    ) -> None:
+        self.cover, self.epsilon, self.n_max = cover, epsilon, n_max
+        self.cone = cover[0].cone
+        self._glc = {} if known is None else known
+        self._regions: dict[int, Region] = {}
+        # A model's alternatives can hold a table as large as the class, so only some are kept.
+        room = max(2, _CACHED_ENTRIES // (len(model_class.members() or cover) * self.cone.size))
+        self.alternatives: Callable[[int], Alternatives] = lru_cache(room)(
+            lambda index: model_class.alternatives(cover[index])
+        )
+
+    def __getitem__(self, index: int) -> Region:
+        if index not in self._regions:
+            model = self.cover[index]
+            if index not in self._glc:
+                self._glc[index] = solve_glc(self.alternatives(index), model, _GLC_TOLERANCE)
+            self._regions[index] = Region(model, self._glc[index], self.epsilon)
+        return self._regions[index]
+
+    def limited_to(self, n_max: float) -> "Regions":
+        """The same regions under another n_max. Both keep what either works out."""
+        limited = copy(self)
+        limited.n_max = n_max
+        return limited
+
+    def holds(self, index: int, allocation: Array) -> bool:
+        """Whether a normalised allocation is proved ε-optimal for a model."""
+        information = self.alternatives(index).information(allocation)
+        return fits(self[index].mass_needed(allocation, information), self.n_max)
+
+
+def is_epsilon_optimal(
+    model_class: ModelClass, model: object, allocation: ArrayLike, epsilon: float, n_max: float | None = None
+) -> bool:
+    """Whether `allocation`, once normalised, lies in Λ(model; ε, n_max).
+
+    With a gap of 1 and unit noise, a share p on the worse arm has regret p and information p(1 − p)/2.
+    As glc is 2, it is ε-optimal when 1 − p ≥ (1 − ε)/(1 + ε):
+
+    >>> from graveslai import Unstructured
+    >>> [is_epsilon_optimal(Unstructured(), [1, 0], [1 - p, p], epsilon=0.25) for p in (0, 0.4, 0.41)]
+    [False, True, False]
+    """
+    adopted = model_class.adopt(model)
+    epsilon, limit = checked_accuracy(epsilon, n_max)
+    weights = checks.array("allocation", allocation, "decision")
+    checks.length("allocation", weights, len(adopted.gaps), "decision")
+    checks.require("allocation", weights, weights >= 0, "a number of 0 or more")
+    if not weights.any():
+        raise checks.InputError("allocation", "expected a positive entry, got all zeros")
+    weights = weights / (adopted.cone.mass @ weights)
+    regions = Regions(model_class, model_class.cover([adopted]), epsilon, limit)
+    if regions.holds(0, weights):
+        return True
+    closest = regions.alternatives(0).closest(weights, 1).rows
+    at_most = float(activity(closest, weights).min(initial=np.inf))
+    hopeful = replace(regions[0], glc=replace(regions[0].glc, lower=regions[0].glc.upper))
+    if fits(hopeful.mass_needed(weights, at_most * (1 - SLACK)), limit):
+        raise SolverError("this class's bounds on glc and on information are too wide to decide")
+    return False
+
+
+def checked_accuracy(epsilon: float, n_max: float | None) -> tuple[float, float]:
+    """A user's ε and n_max; no n_max is an infinite one."""
+    limit = np.inf if n_max is None else checks.number("n_max", n_max, 0, np.inf, "(]")
+    return checks.number("epsilon", epsilon, 0, 1, "()"), limit

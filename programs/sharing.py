@@ -1,0 +1,240 @@
+"""Whether a set of models can share one ε-optimal allocation.
+
+They can exactly when the least mass of an η that meets all their rows is at most n_max:
+
+    η·KL ≥ 1 − ε   and   η·KL ≥ η·tolls      for each model and each of its alternatives
+
+Rows are generated as needed. The answer is the allocation, or multipliers that prove there is none.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from graveslai.programs.regions import SLACK, Regions, fits
+from graveslai.solvers import highs
+from graveslai.solvers.arrays import TRACE, Array, Indices, Mask, Numbers, activity, divided
+from graveslai.solvers.branching import Conflict
+from graveslai.solvers.covering import batch_size
+from graveslai.solvers.linear_program import LinearProgram, Rows, Variables
+from graveslai.solvers.result import SolverError, Status
+
+_EASED = 1 - SLACK / 4  # the program's rows lie between the true ones and those that membership accepts
+_ROUNDING = 1e-10
+_MAX_ROUNDS = 500
+_MAX_RESCALINGS = 6
+
+
+class Demand(NamedTuple):
+    """One alternative of one model, with the multipliers of its two rows."""
+
+    model: int
+    witness: Numbers
+    information: float
+    regret: float
+
+
+@dataclass(frozen=True, eq=False)
+class Incompatible(Conflict):
+    """The proof that the models in `rows` share no allocation."""
+
+    demands: tuple[Demand, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Pool:
+    """Generated alternatives: whose they are, their witnesses, and their rows (k, cells)."""
+
+    owners: Indices
+    witnesses: tuple[Numbers, ...]
+    divergences: Array
+    tolls: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """Models with a normalised allocation that is ε-optimal for all of them (None, for no models)."""
+
+    models: tuple[int, ...]
+    allocation: Array | None
+    pool: _Pool
+    is_least: bool = True
+    verdicts: dict[int, "Share | Incompatible | None"] = field(default_factory=dict)
+
+
+class Sharing:
+    """Grows sets of models that share an allocation.
+
+    A verdict depends only on the models and their order, so remembering it changes no result.
+    """
+
+    def __init__(self, regions: Regions) -> None:
+        self.regions = regions
+        no_rows = np.empty((0, regions.cone.size))
+        self.empty = Share((), None, _Pool(np.empty(0, np.intp), (), no_rows, no_rows))
+
+    def extend(self, share: Share, model: int) -> Share | Incompatible | None:
+        """`share` with one more model, or the proof that it cannot be added, or None if neither is found."""
+        if model not in share.verdicts:
+            models = (*share.models, model)
+            if share.allocation is not None and self.regions.holds(model, share.allocation):
+                share.verdicts[model] = Share(models, share.allocation, share.pool, is_least=False)
+            else:
+                share.verdicts[model] = self._solve(models, share.pool, share.allocation)
+        return share.verdicts[model]
+
+    def most_informative(self, share: Share) -> Array | None:
+        """The shared allocation of least mass."""
+        if not share.is_least:
+            least = self._solve(share.models, share.pool, share.allocation)
+            if isinstance(least, Share):
+                return least.allocation
+        return share.allocation
+
+    def _solve(
+        self, models: tuple[int, ...], pool: _Pool, start: Array | None
+    ) -> Share | Incompatible | None:
+        regions = self.regions
+        allowed, restricting = allowed_cells(regions, models)
+        if not allowed.any():
+            return Incompatible(frozenset(restricting), ())
+        evenly = allowed / (regions.cone.mass @ allowed)
+        pool = self._separate(pool, models[-1:], evenly if start is None else start, every_row=True)
+        size, rescalings = np.zeros(len(allowed)), 0
+        with highs.Session() as session:
+            for _ in range(_MAX_ROUNDS):
+                try:
+                    point, demands = self._relax(session, pool, allowed, size)
+                except SolverError:
+                    return None
+                mass = np.inf if point is None else float(regions.cone.mass @ point)
+                if not fits(mass * (1 - SLACK / 2), regions.n_max):
+                    required, surplus = _combined(regions, demands, pool, allowed)
+                    if _exceeds(regions, required, surplus):
+                        return _proof(demands, pool, restricting)
+                    # The solver overlooked a cell with tiny entries: expect a large mass there.
+                    size = np.maximum(size, required / np.where(surplus > 0, surplus, np.inf))
+                elif point is not None:
+                    allocation = divided(point, mass) if mass > 1e-200 else evenly
+                    grown = self._separate(pool, models, allocation, point if mass > 1e-200 else None)
+                    if grown is not pool:
+                        pool, size = grown, np.where(point > TRACE, point, 0.0)
+                        continue
+                    if all(regions.holds(model, allocation) for model in models):
+                        return Share(models, allocation, pool)
+                    size = np.where(point > TRACE, point, 0.0)
+                if (rescalings := rescalings + 1) > _MAX_RESCALINGS:
+                    break
+        return None
+
+    def _separate(
+        self,
+        pool: _Pool,
+        models: tuple[int, ...],
+        allocation: Array,
+        point: Array | None = None,
+        every_row: bool = False,
+    ) -> _Pool:
+        """`pool` with the new rows that `point`, a multiple of `allocation`, breaks."""
+        regions = self.regions
+        point = np.minimum(allocation, TRACE) if point is None else point
+        for model in models:
+            cuts = regions.alternatives(model).closest(allocation, batch_size(len(allocation)))
+            tolls = regions[model].tolls
+            wanted = (1 - SLACK / 2) * max(1 - regions.epsilon, tolls @ point)
+            if not every_row:
+                cuts = cuts.take(activity(cuts.rows, point) < wanted)
+            if len(cuts.rows):
+                known = {row.tobytes() for row in pool.divergences[pool.owners == model]}
+                cuts = cuts.take(np.array([row.tobytes() not in known for row in cuts.rows]))
+            if len(cuts.rows):
+                pool = _Pool(
+                    np.concatenate([pool.owners, np.full(len(cuts.rows), model)]),
+                    (*pool.witnesses, *cuts.witnesses),
+                    np.concatenate([pool.divergences, cuts.rows]),
+                    np.concatenate([pool.tolls, np.broadcast_to(tolls, cuts.rows.shape)]),
+                )
+        return pool
+
+    def _relax(
+        self, session: highs.Session, pool: _Pool, allowed: Mask, size: Array
+    ) -> tuple[Array | None, Array]:
+        """The least η under the pool's rows (None if there is none), and multipliers (k, 2) for them."""
+        cone, level = self.regions.cone, 1 - self.regions.epsilon
+        divergences = np.where(allowed, pool.divergences, 0.0)
+        point, multipliers = np.zeros(cone.size), np.zeros((len(divergences), 2))
+        largest = divergences.max(axis=1)
+        if not largest.all():
+            multipliers[largest.argmin(), 0] = 1.0
+            return None, multipliers
+        finite = largest < np.inf
+        if finite.any():
+            gains, tolls = divergences[finite], _EASED * pool.tolls[finite] * allowed
+            # Each variable is measured in the amount that starts to matter in some row.
+            reach = ((gains + tolls) / (level + (gains + tolls) @ size)[:, None]).max(axis=0)
+            scale = np.maximum(size, 1 / np.where(reach > 0, reach, reach.max()))
+            eta = Variables("eta", cone.size, cone.mass, upper=np.where(allowed, np.inf, 0.0), scale=scale)
+            paired = np.stack([gains, gains - tolls], axis=1).reshape(-1, cone.size)
+            rows = Rows.dense("epsilon_optimal", paired, np.tile([level, 0.0], len(gains)))
+            solution = session.solve(
+                LinearProgram("share", [eta], [*cone.balance(np.zeros_like(allowed)), rows])
+            )
+            if len(solution.multipliers):
+                multipliers[finite] = np.maximum(solution.multipliers[-len(paired) :], 0.0).reshape(-1, 2)
+            if solution.status is Status.INFEASIBLE:
+                return None, multipliers
+            point = solution.point
+        needs_trace = divergences[~finite].argmax(axis=1)
+        point[needs_trace] = np.maximum(point[needs_trace], TRACE)
+        return cone.settled(point), multipliers
+
+
+def allowed_cells(regions: Regions, models: tuple[int, ...]) -> tuple[Mask, list[int]]:
+    """The cells that all these models allow, and enough of the models to account for the others."""
+    allowed, restricting = np.ones(regions.cone.size, bool), []
+    for model in models:
+        if (allowed & ~regions[model].allowed).any():
+            allowed, restricting = allowed & regions[model].allowed, [*restricting, model]
+    return allowed, restricting
+
+
+def is_proved(regions: Regions, conflict: Incompatible) -> bool:
+    """Recheck a conflict from its witnesses."""
+    allowed, _ = allowed_cells(regions, tuple(conflict.rows))
+    demands = conflict.demands
+    if not demands or any(demand.model not in conflict.rows for demand in demands):
+        return not allowed.any()
+    pool = _Pool(
+        np.array([demand.model for demand in demands]),
+        tuple(demand.witness for demand in demands),
+        np.concatenate(
+            [regions.alternatives(each.model).divergences(each.witness[None]) for each in demands]
+        ),
+        np.array([regions[demand.model].tolls for demand in demands]),
+    )
+    multipliers = np.array([[demand.information, demand.regret] for demand in demands])
+    return bool((multipliers >= 0).all()) and _exceeds(
+        regions, *_combined(regions, multipliers, pool, allowed)
+    )
+
+
+def _combined(regions: Regions, multipliers: Array, pool: _Pool, allowed: Mask) -> tuple[float, Array]:
+    """Sum the rows into one, ``surplus·η ≥ required``."""
+    gains = activity(pool.divergences.T, multipliers.sum(axis=1))
+    surplus = np.where(allowed, gains - (1 + _ROUNDING) * (multipliers[:, 1] @ pool.tolls), 0.0)
+    return (1 - regions.epsilon) * float(multipliers[:, 0].sum()), surplus
+
+
+def _exceeds(regions: Regions, required: float, surplus: Array) -> bool:
+    """Whether ``surplus·η ≥ required`` takes a mass above n_max."""
+    best = regions.cone.best_ratio(surplus, regions.cone.mass)
+    return required > 0 and (best == 0 or required > best * regions.n_max)
+
+
+def _proof(multipliers: Array, pool: _Pool, restricting: list[int]) -> Incompatible:
+    demands = tuple(
+        Demand(int(pool.owners[row]), pool.witnesses[row], *multipliers[row].tolist())
+        for row in multipliers.any(axis=1).nonzero()[0]
+    )
+    return Incompatible(frozenset([*restricting, *(demand.model for demand in demands)]), demands)

@@ -1,0 +1,154 @@
+"""Rechecks results from their certificates, with the model class and NumPy but no solver."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.base import Alternatives, Cover, Model, ModelClass
+from graveslai.models.checks import InputError
+from graveslai.programs.aec import AecResult, attained, reference_table
+from graveslai.programs.graves_lai import GlcResult, checked_effort, proved_lower
+from graveslai.programs.regions import Regions, checked_accuracy
+from graveslai.programs.sharing import Incompatible, is_proved
+from graveslai.solvers.arrays import Array, cost_of
+from graveslai.solvers.branching import Bound, Conflict, Game, lower_bound, misplaced_leaves
+from graveslai.solvers.cone import Cone
+from graveslai.solvers.result import Status
+
+ROUNDING = 1e-9
+"""How far, relatively, a recomputed number may differ from the stated one."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a result holds, and if not, the first claim that fails. It is true exactly when `valid`."""
+
+    valid: bool
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+
+def verify(
+    model_class: ModelClass,
+    model: object,
+    result: GlcResult | AecResult,
+    *,
+    weights: ArrayLike | None = None,
+    cover: Sequence[object] | None = None,
+) -> Verdict:
+    """Recompute both ends of a result's bracket, and check that it states just what it proves.
+
+    For an AEC, pass the `weights` and `cover` that it was computed with.
+
+    >>> from dataclasses import replace
+    >>> from graveslai import Unstructured, glc
+    >>> result = glc(Unstructured(), [1.0, 0.0])
+    >>> verify(Unstructured(), [1.0, 0.0], result).valid
+    True
+    >>> verify(Unstructured(), [1.0, 0.0], replace(result, upper=1.9)).reason
+    'upper: states 1.9, but the evidence gives 2.0'
+    """
+    if isinstance(result, GlcResult):
+        adopted = model_class.adopt(model)
+        return _verdict(lambda: _check_glc(model_class.alternatives(adopted), adopted, result))
+    if not isinstance(result, AecResult):
+        raise InputError("result", f"expected a result of glc or aec, got {checks.shown(result)}")
+    models, table = reference_table(model_class, model, weights, cover)
+    return _verdict(lambda: _check_aec(model_class, models, table, result, cover is not None))
+
+
+def _verdict(check: Callable[[], None]) -> Verdict:
+    try:
+        check()
+    except InputError as failure:
+        return Verdict(False, str(failure))
+    return Verdict(True)
+
+
+def _check_glc(alternatives: Alternatives, model: Model, result: GlcResult) -> None:
+    allocation, certificate = result.allocation, result.certificate
+    _check_allocation("allocation", allocation, model.cone)
+    unlimited = (allocation == np.inf) | ~model.optimal
+    checks.require("allocation", allocation, unlimited, "infinitely many pulls of an optimal decision")
+    _check_equal("upper", result.upper, cost_of(allocation, model.gaps))
+    if result.upper < np.inf and not (information := alternatives.information(allocation)) >= 1 - ROUNDING:
+        raise InputError("allocation", f"gathers an information of {information:.9g}, short of 1")
+
+    with checks.inside("certificate"):
+        shares = certificate.weights
+        checks.length("weights", shares, len(certificate.alternatives), "alternative")
+        checks.require("weights", shares, (shares > 0) & (shares < np.inf), "a positive number")
+        lower = proved_lower(alternatives, model, certificate)
+    _check_equal("lower", result.lower, min(lower, result.upper))
+    if 0 < result.lower < np.inf:
+        _check_equal("lower", result.lower, float(shares.sum()))
+    _check_status(result)
+
+
+def _check_aec(
+    model_class: ModelClass, models: Cover, table: Array, result: AecResult, on_cover: bool
+) -> None:
+    certificate = result.certificate
+    if result.on_cover != on_cover:
+        raise InputError("on_cover", f"is {result.on_cover}, but the problem says otherwise")
+    regions = Regions(
+        model_class, models, *checked_accuracy(result.epsilon, result.n_max), dict(certificate.glc)
+    )
+    conflicts = [node for node in certificate.tree if isinstance(node, Conflict)]
+    for index in sorted({*result.covered.tolist(), *(row for node in conflicts for row in node.rows)}):
+        checks.whole("model", index, 0, len(models) - 1)
+        with checks.inside(f"certificate.glc[{index}]"):
+            if index not in certificate.glc:
+                raise InputError("", "is missing")
+            _check_glc(regions.alternatives(index), models[index], certificate.glc[index])
+
+    for field, distribution in (("lambda", result.lambda_), ("omega", result.omega)):
+        _check_allocation(field, distribution, regions.cone)
+        if not math.isclose(cost_of(distribution, regions.cone.mass), 1, rel_tol=ROUNDING):
+            raise InputError(field, "does not sum to 1")
+    for index in result.covered.tolist():
+        if not regions.holds(index, result.lambda_):
+            raise InputError("lambda", f"is not ε-optimal for the covered model {index}")
+    _check_equal("upper", result.upper, attained(table, result.covered, result.omega))
+
+    for position in misplaced_leaves(certificate.tree):
+        raise InputError(f"certificate.tree[{position}]", "does not follow from the cases above it")
+    for position, node in enumerate(certificate.tree):
+        with checks.inside(f"certificate.tree[{position}]"):
+            if isinstance(node, Bound):
+                checks.indices("models", node.rows.astype(float), len(models))
+                checks.length("weights", node.weights, len(node.rows), "model")
+                checks.require("weights", node.weights, node.weights > 0, "a positive number")
+            elif isinstance(node, Conflict) and not (
+                isinstance(node, Incompatible) and is_proved(regions, node)
+            ):
+                raise InputError("", "does not prove that its models share no allocation")
+    _check_equal(
+        "lower", result.lower, min(lower_bound(Game(table, regions.cone), certificate.tree), result.upper)
+    )
+    _check_status(result)
+
+
+def _check_allocation(field: str, allocation: Array, cone: Cone) -> None:
+    checks.length(field, allocation, cone.size, "decision")
+    checks.require(field, allocation, allocation >= 0, "a number of 0 or more")
+    playable = cone.settled(allocation) <= allocation * (1 + ROUNDING)
+    checks.require(field, allocation, playable, "a number that the other entries can balance")
+
+
+def _check_equal(field: str, stated: float, proved: float) -> None:
+    if not math.isclose(stated, proved, rel_tol=ROUNDING):
+        raise InputError(field, f"states {float(stated)!r}, but the evidence gives {float(proved)!r}")
+
+
+def _check_status(result: GlcResult | AecResult) -> None:
+    tolerance, _ = checked_effort(result.tolerance, None)
+    earned = [Status.of(result.lower, result.upper, tolerance, timed_out) for timed_out in (False, True)]
+    if result.status not in earned:
+        raise InputError("status", f"is {result.status}, but the bracket's width is {result.width:.3g}")

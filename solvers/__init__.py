@@ -1,0 +1,1 @@
+"""Back ends and general methods: linear programs, cutting planes, branching. Nothing here knows a bandit."""
