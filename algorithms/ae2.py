@@ -43,7 +43,7 @@ class AE2(Agent):
     def __init__(
         self,
         model_class: ModelClass,
-        epsilon: float = 0.5,
+        epsilon: float = 0.25,
         seed: Seed = None,
         *,
         q: float | None = None,
@@ -77,8 +77,7 @@ class AE2(Agent):
             return self._leader
         plan = self._explorer.plan(self._estimator.weights)
         q = 1 - (self.explore_rounds + 1) ** -0.5 if self.q is None else self.q
-        cumulative = (plan.lambda_ if self._rng.random() < q else plan.omega).cumsum()
-        return int(cumulative.searchsorted(self._rng.random() * cumulative[-1], side="right"))
+        return (plan.lambda_ if self._rng.random() < q else plan.omega).draw(self._rng)
 
     def tell(self, decision: int, reward: float, observation: int | None = None) -> None:
         log_likelihoods = self._cover.log_likelihoods(decision, reward, observation)
@@ -114,7 +113,7 @@ def last_round_passing(statistic: float) -> float:
     if statistic < 0:
         return 0
     log_round = max(statistic - math.log(max(statistic, 1.0)), 0.5)
-    for _ in range(5):  # Newton's method for u + log u = statistic
+    for _ in range(3 if statistic > 10 else 6):  # Newton's method for u + log u = statistic
         log_round *= (1 + statistic - math.log(log_round)) / (1 + log_round)
     return int(math.exp(log_round))
 

@@ -1,10 +1,12 @@
 """What every algorithm offers."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 
 import numpy as np
 
 from graveslai.models import checks
+from graveslai.solvers.arrays import Array
 
 Seed = int | np.random.SeedSequence | None
 
@@ -36,6 +38,17 @@ class Agent(ABC):
     @abstractmethod
     def skip_to(self, last: int) -> tuple[int, int]:
         """Pass the coming exploit rounds, up to round `last`. Returns their decision and their number."""
+
+
+class Lottery:
+    """A distribution over decisions that is quick to draw from many times."""
+
+    def __init__(self, probabilities: Array) -> None:
+        self.probabilities = probabilities
+        self._cumulative = probabilities.cumsum().tolist()
+
+    def draw(self, rng: np.random.Generator) -> int:
+        return bisect_right(self._cumulative, rng.random() * self._cumulative[-1])
 
 
 def generator(seed: Seed) -> np.random.Generator:

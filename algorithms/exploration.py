@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graveslai.algorithms.agent import Lottery
 from graveslai.programs.aec import attained, distributions
 from graveslai.programs.sharing import Share, Sharing
 from graveslai.solvers.arrays import Array, Indices, traces
@@ -14,9 +15,10 @@ from graveslai.solvers.result import TOLERANCE
 class Plan(NamedTuple):
     """A solution of the program, and the proof that it was the best one."""
 
-    lambda_: Array
-    omega: Array
+    lambda_: Lottery
+    omega: Lottery
     covered: Indices
+    belief: float  # the weight that the covered models had
     proof: list[Node]
 
 
@@ -24,49 +26,60 @@ class Explorer:
     """Keeps a `Plan` whose value is provably within `staleness` times the optimum for the current estimate.
 
     The proof of the last optimum bounds every later one, so checking it takes no solver.
+
+    The program is often indifferent to λ, yet λ is played almost always, and one that serves a discarded
+    model teaches nothing. So λ is ω for as long as that is good enough, and then serves the likeliest model.
     """
 
     def __init__(self, sharing: Sharing, staleness: float) -> None:
         self.solves = 0
         self._sharing, self._staleness = sharing, staleness
         self._cover, self._cone = sharing.regions.cover, sharing.regions.cone
-        self._largest_divergence = self._cover.largest_divergence()
+        self._largest_divergence = self._cover.largest_divergence() or 1.0
         self._plan: Plan | None = None
         self._checked_weights, self._safe_drift = np.zeros(len(self._cover)), 0.0
 
     def plan(self, weights: Array) -> Plan:
         """The plan for the estimate ξ = `weights`."""
-        if (
-            self._plan is not None
-            and np.add.reduce(np.abs(weights - self._checked_weights)) <= self._safe_drift
-        ):
-            return self._plan
+        plan = self._plan
+        if plan is not None and np.add.reduce(np.abs(weights - self._checked_weights)) <= self._safe_drift:
+            return plan
         game = Game(self._cover.expected_divergences(weights), self._cone)
-        if self._plan is None or (margin := self._margin(self._plan, game)) < 0:
-            self._plan = self._solve(game, int(weights.argmax()))
-            margin = max(0.0, self._margin(self._plan, game))
+        serves_the_unlikely = plan is not None and weights[plan.covered].sum() < plan.belief / 2
+        if plan is None or serves_the_unlikely or (margin := self._margin(plan, game)) < 0:
+            plan = self._plan = self._solve(game, weights)
+            margin = max(0.0, self._margin(plan, game))
         # Moving ξ by x in L1 moves every expected divergence by at most x/2 times the largest one.
         self._checked_weights = weights
-        self._safe_drift = 2 * margin / (1 + self._staleness) / (self._largest_divergence or 1.0)
-        return self._plan
+        self._safe_drift = 2 * margin / (1 + self._staleness) / self._largest_divergence
+        return plan
 
     def _margin(self, plan: Plan, game: Game) -> float:
         """By how much `staleness` times the plan's least divergence exceeds what any plan could reach."""
-        upper, lower = attained(game.table, plan.covered, plan.omega), lower_bound(game, plan.proof)
+        upper = attained(game.table, plan.covered, plan.omega.probabilities)
         if upper == 0:
             return 0.0
+        lower = lower_bound(game, plan.proof)
         return self._staleness / upper - 1 / lower if lower > 0 else -np.inf
 
-    def _solve(self, game: Game, likeliest: int) -> Plan:
-        sharing = self._sharing
-        search = Search(game, sharing.empty, sharing.extend, TOLERANCE).run()
+    def _solve(self, game: Game, weights: Array) -> Plan:
+        sharing, likeliest = self._sharing, int(weights.argmax())
+        search = Search(game, sharing, TOLERANCE)
+        uncovered = search.solution
+        share, solution = search.run().best, search.solution
         self.solves += 1
-        share = search.best
-        # Among the optimal λ, prefer one that also serves the likeliest model.
-        if likeliest not in share.models and isinstance(larger := sharing.extend(share, likeliest), Share):
-            share = larger
-        lambda_, omega = distributions(sharing, share, search.solution.point)
+        if uncovered.upper <= solution.upper * (self._staleness**0.5 + TOLERANCE):
+            share, solution = sharing.empty, uncovered
+        if solution.upper == np.inf or share.models:
+            larger = None if likeliest in share.models else sharing.extend(share, likeliest)
+            share = larger if isinstance(larger, Share) else share
+        lambda_, omega = distributions(sharing, share, solution.point)
+        limit = sharing.regions[likeliest].glc
+        if not share.models and limit.upper == 0 and traces(limit.allocation).any():
+            # Its glc of 0 is not attained, so no λ covers it. The limit of its allocations is the next best.
+            lambda_ = np.where(limit.allocation == np.inf, 1.0, limit.allocation)
         needed = traces(lambda_) | traces(omega)
         if needed.any():  # a trace cannot be played, so these decisions get half of ω
             omega = (omega + needed / needed.sum()) / 2
-        return Plan(lambda_, omega, np.array(share.models, np.intp), search.proof)
+        covered = np.array(share.models, np.intp)
+        return Plan(Lottery(lambda_), Lottery(omega), covered, float(weights[covered].sum()), search.proof)

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-
 import sys
 from collections.abc import Callable, Sequence
 from decimal import Decimal, InvalidOperation
@@ -146,7 +145,7 @@ def _parser() -> argparse.ArgumentParser:
     option("--horizon", type=_rounds, required=True, metavar="T", help="rounds in a run, up to 1e300")
     option("--checkpoints", type=_list_of_rounds, metavar="T1,T2,...", help="other rounds to measure at")
     repetition(option)
-    option("--epsilon", type=float, help="the optimality tolerance (0.5)")
+    option("--epsilon", type=float, help="the optimality tolerance (0.25)")
     option("--q", type=float, help="the chance of playing lambda when exploring (the theorem's)")
     option("--n-max", type=float, metavar="N", help="the greatest mass of an allocation (the theorem's)")
     option("--staleness", type=float, help="how far from optimal a stored plan may drift, as a factor (2)")

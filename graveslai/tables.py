@@ -34,7 +34,8 @@ def glc_table(result: GlcResult, model_class: ModelClass, model: Model) -> str:
 def aec_table(result: AecResult) -> str:
     """The coefficient, and the two distributions that attain it."""
     limit = f", n_max = {result.n_max:g}" if result.n_max < math.inf else ""
-    title = f"Allocation-Estimation Coefficient{' on the cover' * result.on_cover} (epsilon = {result.epsilon:g}{limit})"
+    scope = " on the cover" if result.on_cover else ""
+    title = f"Allocation-Estimation Coefficient{scope} (epsilon = {result.epsilon:g}{limit})"
     rows = [
         (cell, result.lambda_[cell], result.omega[cell]) for cell in _largest(result.lambda_ + result.omega)
     ]
@@ -77,7 +78,8 @@ def run_table(result: RunResult) -> str:
 
 def _headline(title: str, result: Bracket) -> str:
     width = "" if result.status is Status.OPTIMAL else f", {result.width:.2%} wide"
-    return f"{title}: {result.value:.8g}\n{result.status}: proved to lie in [{result.lower:.8g}, {result.upper:.8g}]{width}"
+    bracket = f"[{result.lower:.8g}, {result.upper:.8g}]"
+    return f"{title}: {result.value:.8g}\n{result.status}: proved to lie in {bracket}{width}"
 
 
 def _binding(model_class: ModelClass, model: Model, witnesses: Numbers, weights: Array) -> str:

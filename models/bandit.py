@@ -17,7 +17,8 @@ from graveslai.solvers.cone import Cone
 # Two categorical laws diverge by the sum, over symbols, of the Poisson divergences of their probabilities.
 SYMBOLS = Poisson()
 
-_CACHED_ENTRIES = 2**15  # long tables are built in pieces that fit the processor's cache
+_SCALARS = (float, int, np.bool_)
+_CACHED_ENTRIES = 2**14  # long tables are built in pieces that fit the processor's cache
 
 
 class BanditModel(Model):
@@ -77,7 +78,8 @@ class BanditCover(Cover):
     def __init__(
         self, family: Family, means: Array, observations: Array | None, model_at: Callable[[int], Model]
     ) -> None:
-        self.family, self.means, self.observations, self._model_at = family, means, observations, model_at
+        self.family, self.observations, self._model_at = family, observations, model_at
+        self.means = np.asfortranarray(means)  # NumPy is fastest when its inner loop runs over the models
 
     def __len__(self) -> int:
         return len(self.means)
@@ -89,11 +91,11 @@ class BanditCover(Cover):
         """The table's rows for the models `among`, or for all."""
         checks.length("model", reference.means, self.means.shape[1], "decision of the cover")
         among = np.arange(len(self)) if among is None else among
-        table = np.empty((len(among), self.means.shape[1]))
+        table = np.empty((len(among), self.means.shape[1]), order="F")
         step = max(1, _CACHED_ENTRIES // table.shape[1])
         for start in range(0, len(among), step):
             part, models = table[start : start + step], among[start : start + step]
-            part[:] = self.family.divergence(reference.means, self.means.take(models, axis=0))
+            part[:] = self.family.divergence(reference.means, self.means.T.take(models, axis=1).T)
             if self.observations is not None:
                 part += SYMBOLS.divergence(reference.observations, self.observations[models]).sum(axis=-1)
         return table
@@ -101,7 +103,7 @@ class BanditCover(Cover):
     def agreeing(self, reference: BanditModel, decisions: Mask, among: Indices) -> Indices:
         """The models `among` that give the outcomes of `reference` at these decisions."""
         for decision in decisions.nonzero()[0]:
-            among = among[self.family.same(reference.means[decision], self.means[among, decision])]
+            among = among[self.family.same(reference.means[decision], self.means[:, decision][among])]
             if self.observations is not None and reference.observations is not None:
                 same = SYMBOLS.same(reference.observations[decision], self.observations[among, decision])
                 among = among[same.all(axis=1)]
@@ -123,7 +125,7 @@ class BanditCover(Cover):
     def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
         arm = checks.whole("decision", decision, 0, self.means.shape[1] - 1)
         value = checked_reward(self.family, reward)
-        result = self.family.log_likelihood(self._by_decision[arm], arm, value)
+        result = self.family.log_likelihood(self.means[:, arm], arm, value)
         if self.observations is None:
             if observation is not None:
                 raise InputError("observation", f"this class has none, got {checks.shown(observation)}")
@@ -133,7 +135,7 @@ class BanditCover(Cover):
             return np.asarray(result + np.log(self.observations[:, arm, symbol]))
 
     def best_decision(self, weights: Array) -> int:
-        return int(self._by_decision.dot(weights).argmax())
+        return int(weights.dot(self.means).argmax())
 
     def rivals(self, decision: int) -> Mask:
         return ~self.family.same(self._best_means, self.means[:, decision])
@@ -154,14 +156,10 @@ class BanditCover(Cover):
     def _best_means(self) -> Array:
         return np.asarray(self.means.max(axis=1))
 
-    @cached_property
-    def _by_decision(self) -> Array:
-        return np.ascontiguousarray(self.means.T)
-
 
 def checked_reward(family: Family, reward: object) -> float:
     """`reward` as a number that the family can give. True and False count as 1 and 0."""
-    if isinstance(reward, float | bool | np.bool_) and abs(float(reward)) <= checks.LARGEST:
+    if isinstance(reward, _SCALARS) and -checks.LARGEST <= reward <= checks.LARGEST:
         value = float(reward)
     else:
         value = float(checks.array("reward", reward))
@@ -176,7 +174,7 @@ def _expected_divergences(family: Family, means: Array, weights: Array) -> Array
     That identity of exponential families spares the table of all pairs.
     """
     used = weights > 0
-    others, weights = means[used], weights[used]
+    others, weights = means.T.compress(used, axis=1).T, weights[used]
     least, most = others.min(axis=0), others.max(axis=0)
     # Rounding must not carry the centre onto an end of the range, where divergences can be infinite.
     centre = np.minimum(np.maximum(weights @ others, np.nextafter(least, most)), np.nextafter(most, least))

@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -42,7 +42,14 @@ def require(field: str, values: Numbers, allowed: Mask, expected: str) -> None:
         raise InputError(field + suffix, f"expected {expected}, got {shown(values[position])}")
 
 
-def array(field: str, value: object, *axes: str, infinite: bool = False, empty: bool = False) -> Array:
+def array(
+    field: str,
+    value: object,
+    *axes: str,
+    infinite: bool = False,
+    empty: bool = False,
+    order: Literal["C", "F"] = "C",
+) -> Array:
     """A read-only copy of `value` as finite floats, with one dimension for each name in `axes`."""
     shape = "an array indexed " + "".join(f"[{axis}]" for axis in axes) if axes else "a number"
     try:
@@ -65,7 +72,7 @@ def array(field: str, value: object, *axes: str, infinite: bool = False, empty: 
             field, f"expected {shape}, got {f'shape {given.shape}' if given.ndim else shown(value)}"
         )
     try:
-        result = given.astype(float, order="C")
+        result = given.astype(float, order=order)
     except OverflowError:
         raise InputError(field, f"expected numbers of magnitude at most {LARGEST:g}") from None
     if infinite:
@@ -130,10 +137,10 @@ def distributions(field: str, values: Array) -> Array:
 
 def choice(field: str, value: object, options: Iterable[str]) -> str:
     """One of `options`, in any letter case."""
-    name = value.strip().lower() if isinstance(value, str) else None
+    name = value.strip().lower() if isinstance(value, str) else ""
     if name not in options:
         raise InputError(field, f"expected one of {', '.join(options)}, got {shown(value)}")
-    return str(name)
+    return name
 
 
 def keyed(field: str, value: object, required: Iterable[str], optional: Iterable[str] = ()) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class Finite(BanditClass):
         observations: ArrayLike | None = None,
     ) -> None:
         self.family = family_named(family, sigma)
-        self.means = self.family.check("means", checks.array("means", means, "model", "decision"))
+        self.means = self.family.check("means", checks.array("means", means, "model", "decision", order="F"))
         self.observations = None
         if observations is not None:
             given = checks.array("observations", observations, "model", "decision", "symbol")
@@ -68,8 +68,10 @@ class _ListedAlternatives(Alternatives):
         )
 
     def closest(self, weights: Array, count: int) -> Cuts:
-        in_the_limit = (weights[self._model.optimal] == np.inf).all()
-        return (self._confusing if in_the_limit else self._all)(weights, count)
+        optimal = self._model.optimal
+        if (weights[optimal] == np.inf).all():
+            return self._confusing(np.where(optimal, 0.0, weights), count)
+        return self._all(weights, count)
 
     def divergences(self, witnesses: Numbers) -> Array:
         checks.length("alternatives[0]", witnesses.T, 1, "of: index")

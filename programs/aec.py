@@ -95,7 +95,7 @@ def aec(
     sharing = Sharing(Regions(model_class, models, epsilon, limit))
     game = Game(table, sharing.regions.cone)
 
-    search = Search(game, sharing.empty, sharing.extend, tolerance, deadline).run()
+    search = Search(game, sharing, tolerance, deadline).run()
     share, point = search.best, search.solution.point
     if method == "milp":
         # The tree only proves the lower end, for which a MILP solver has no certificate.
@@ -160,7 +160,7 @@ def distributions(sharing: Sharing, share: Share, point: Array) -> tuple[Array, 
     mass = sharing.regions.cone.mass
     lambda_ = sharing.most_informative(share)
     if (point > TRACE).any():
-        omega = divided(point, mass @ point)
+        omega = divided(point, float(mass @ point))
     elif point.any():
         omega = (point > 0) / (mass @ (point > 0))  # traces alone are needed, so they share everything
     else:

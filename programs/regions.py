@@ -8,7 +8,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ SLACK = 1e-7
 """Regions are closed, and grids put allocations exactly on their edges: membership forgives this share."""
 
 _GLC_TOLERANCE = SLACK / 10
-_CACHED_ENTRIES = 2**24
+_CACHED_ENTRIES = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +34,12 @@ class Region:
     glc: GlcResult
     epsilon: float
 
-    @property
+    @cached_property
     def allowed(self) -> Mask:
         """The cells that an ε-optimal allocation may use."""
         return self.model.optimal if self.glc.upper == 0 else np.ones_like(self.model.optimal)
 
-    @property
+    @cached_property
     def tolls(self) -> Array:
         """(cells,) the information that must come with each visit. No member of the region brings less."""
         return (

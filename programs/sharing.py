@@ -8,6 +8,7 @@ Rows are generated as needed. The answer is the allocation, or multipliers that 
 """
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from graveslai.solvers.result import SolverError, Status
 _EASED = 1 - SLACK / 4  # the program's rows lie between the true ones and those that membership accepts
 _ROUNDING = 1e-10
 _MAX_ROUNDS = 500
+_MODELS_A_ROUND = 4
 _MAX_RESCALINGS = 6
 
 
@@ -60,6 +62,7 @@ class Share:
     allocation: Array | None
     pool: _Pool
     is_least: bool = True
+    admitted: dict[int, "Share | None"] = field(default_factory=dict)
     verdicts: dict[int, "Share | Incompatible | None"] = field(default_factory=dict)
 
 
@@ -74,14 +77,21 @@ class Sharing:
         no_rows = np.empty((0, regions.cone.size))
         self.empty = Share((), None, _Pool(np.empty(0, np.intp), (), no_rows, no_rows))
 
+    def admit(self, share: Share, model: int) -> Share | None:
+        """`share` with one more model, if its allocation serves that model as it is."""
+        if model not in share.admitted:
+            serves = share.allocation is not None and self.regions.holds(model, share.allocation)
+            larger = Share((*share.models, model), share.allocation, share.pool, False) if serves else None
+            share.admitted[model] = larger
+        return share.admitted[model]
+
     def extend(self, share: Share, model: int) -> Share | Incompatible | None:
         """`share` with one more model, or the proof that it cannot be added, or None if neither is found."""
         if model not in share.verdicts:
-            models = (*share.models, model)
-            if share.allocation is not None and self.regions.holds(model, share.allocation):
-                share.verdicts[model] = Share(models, share.allocation, share.pool, is_least=False)
-            else:
-                share.verdicts[model] = self._solve(models, share.pool, share.allocation)
+            verdict = self.admit(share, model) or self._solve(
+                (*share.models, model), share.pool, share.allocation
+            )
+            share.verdicts[model] = verdict
         return share.verdicts[model]
 
     def most_informative(self, share: Share) -> Array | None:
@@ -117,13 +127,15 @@ class Sharing:
                     size = np.maximum(size, required / np.where(surplus > 0, surplus, np.inf))
                 elif point is not None:
                     allocation = divided(point, mass) if mass > 1e-200 else evenly
-                    grown = self._separate(pool, models, allocation, point if mass > 1e-200 else None)
-                    if grown is not pool:
-                        pool, size = grown, np.where(point > TRACE, point, 0.0)
-                        continue
-                    if all(regions.holds(model, allocation) for model in models):
+                    failing = (model for model in reversed(models) if not regions.holds(model, allocation))
+                    unserved = tuple(islice(failing, _MODELS_A_ROUND))
+                    if not unserved:
                         return Share(models, allocation, pool)
                     size = np.where(point > TRACE, point, 0.0)
+                    grown = self._separate(pool, unserved, allocation, point if mass > 1e-200 else None)
+                    if grown is not pool:
+                        pool = grown
+                        continue
                 if (rescalings := rescalings + 1) > _MAX_RESCALINGS:
                     break
         return None
@@ -142,7 +154,7 @@ class Sharing:
         for model in models:
             cuts = regions.alternatives(model).closest(allocation, batch_size(len(allocation)))
             tolls = regions[model].tolls
-            wanted = (1 - SLACK / 2) * max(1 - regions.epsilon, tolls @ point)
+            wanted = (1 - SLACK / 2) * max(1 - regions.epsilon, float(tolls @ point))
             if not every_row:
                 cuts = cuts.take(activity(cuts.rows, point) < wanted)
             if len(cuts.rows):
@@ -174,14 +186,14 @@ class Sharing:
             # Each variable is measured in the amount that starts to matter in some row.
             reach = ((gains + tolls) / (level + (gains + tolls) @ size)[:, None]).max(axis=0)
             scale = np.maximum(size, 1 / np.where(reach > 0, reach, reach.max()))
+            scale /= min(1.0, (gains * scale).max(axis=1).min())  # no row asks for more than one unit
             eta = Variables("eta", cone.size, cone.mass, upper=np.where(allowed, np.inf, 0.0), scale=scale)
             paired = np.stack([gains, gains - tolls], axis=1).reshape(-1, cone.size)
             rows = Rows.dense("epsilon_optimal", paired, np.tile([level, 0.0], len(gains)))
             solution = session.solve(
                 LinearProgram("share", [eta], [*cone.balance(np.zeros_like(allowed)), rows])
             )
-            if len(solution.multipliers):
-                multipliers[finite] = np.maximum(solution.multipliers[-len(paired) :], 0.0).reshape(-1, 2)
+            multipliers[finite] = np.maximum(solution.multipliers[-len(paired) :], 0.0).reshape(-1, 2)
             if solution.status is Status.INFEASIBLE:
                 return None, multipliers
             point = solution.point
@@ -192,15 +204,15 @@ class Sharing:
 
 def allowed_cells(regions: Regions, models: tuple[int, ...]) -> tuple[Mask, list[int]]:
     """The cells that all these models allow, and enough of the models to account for the others."""
-    allowed, restricting = np.ones(regions.cone.size, bool), []
-    for model in models:
-        if (allowed & ~regions[model].allowed).any():
-            allowed, restricting = allowed & regions[model].allowed, [*restricting, model]
-    return allowed, restricting
+    remaining = np.logical_and.accumulate(np.array([regions[model].allowed for model in models]))
+    shrunk = np.diff(remaining.sum(axis=1), prepend=regions.cone.size).nonzero()[0]
+    return remaining[-1], [models[place] for place in shrunk]
 
 
 def is_proved(regions: Regions, conflict: Incompatible) -> bool:
     """Recheck a conflict from its witnesses."""
+    if not conflict.rows:
+        return False
     allowed, _ = allowed_cells(regions, tuple(conflict.rows))
     demands = conflict.demands
     if not demands or any(demand.model not in conflict.rows for demand in demands):

@@ -16,16 +16,12 @@ TRACE = 1e-300
 
 def activity(rows: Array, point: Array) -> Array:
     """``rows @ point`` for non-negative arrays, with ``0 * inf = 0``."""
-    unlimited = point == np.inf
-    finite = np.where(unlimited, 0.0, point)
     with np.errstate(invalid="ignore", over="ignore"):
-        total: Array = rows @ finite
+        total: Array = rows @ point
         undefined = np.isnan(total)
-        if undefined.any():
-            used = finite > 0
-            total[undefined] = rows[undefined][:, used] @ finite[used]
-    if unlimited.any():
-        total[(rows[:, unlimited] > 0).any(axis=1)] = np.inf
+        if np.count_nonzero(undefined):
+            terms = rows[undefined] * point
+            total[undefined] = np.where(terms > 0, terms, 0.0).sum(axis=1)
     return total
 
 
@@ -47,6 +43,11 @@ def divided(point: Array, divisor: float) -> Array:
 
 def smallest(values: Array, count: int) -> Indices:
     """Positions of the `count` smallest finite values, smallest first."""
-    chosen = np.argpartition(values, count)[:count] if 8 * count < len(values) else np.arange(len(values))
-    chosen = chosen[np.argsort(values[chosen], kind="stable")[:count]]
+    if count == 1 and len(values):
+        chosen: Indices = values.argmin(axis=0, keepdims=True)
+    elif 8 * count < len(values):
+        chosen = values.argpartition(count)[:count]
+        chosen = chosen[values[chosen].argsort(kind="stable")]
+    else:
+        chosen = values.argsort(kind="stable")[:count]
     return chosen[values[chosen] < np.inf]

@@ -7,9 +7,9 @@ multipliers is excused, so the search splits on such a row. It leaves behind a p
 a binary tree, in preorder, whose leaves are a `Bound` or the judge's `Conflict`.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from graveslai.solvers.result import NO_DEADLINE, Deadline, closed
 Allowed = TypeVar("Allowed")
 
 _GAME_TOLERANCE = 1e-9
+_SWEEP = 64
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Game:
 
     def solve(self, rows: Indices, start: Array | None = None) -> CoveringSolution:
         """Solve over `rows`; a `start` near the optimum saves rounds."""
-        table = self.table[rows]
+        table = self.table.T.take(rows, axis=1).T
 
         def oracle(point: Array, count: int) -> Cuts:
             chosen = smallest(activity(table, point), count)
@@ -72,34 +73,39 @@ class Game:
         return self._covering.bound(activity(self.table[leaf.rows].T, leaf.weights), leaf.weights.sum())
 
 
+class Judge(Protocol[Allowed]):
+    """Knows which sets of rows may be excused."""
+
+    empty: Allowed
+
+    def admit(self, allowed: Allowed, row: int) -> Allowed | None:
+        """The set with one more row, if a quick look shows that it is allowed."""
+
+    def extend(self, allowed: Allowed, row: int) -> Allowed | Conflict | None:
+        """The set with one more row, or why it is not allowed, or None if that cannot be decided."""
+
+
 class Search(Generic[Allowed]):
     """Finds the best set to excuse.
 
-    `judge` extends an allowed set, starting from `empty`, by one row. It returns the larger set, a
-    `Conflict`, or None if it cannot decide. After `run`, `best` is the best set, `solution` the game on the
-    other rows, and `proof` the tree behind `lower`.
+    After `run`, `best` is that set, `solution` the game on the other rows, and `proof` the tree behind `lower`.
     """
 
     def __init__(
-        self,
-        game: Game,
-        empty: Allowed,
-        judge: Callable[[Allowed, int], Allowed | Conflict | None],
-        tolerance: float,
-        deadline: Deadline = NO_DEADLINE,
+        self, game: Game, judge: Judge[Allowed], tolerance: float, deadline: Deadline = NO_DEADLINE
     ) -> None:
         self._game, self._judge, self._tolerance, self._deadline = game, judge, tolerance, deadline
         self._excused: Mask = np.zeros(len(game.table), bool)
         self._kept: list[int] = []
         self._conflicts: dict[int, list[Conflict]] = {}
         self._reach = game.table.max(axis=1)
-        self.best = self._empty = empty
+        self.best = judge.empty
         self.solution = game.solve(np.arange(len(game.table)))
         self.proof: list[Node] = []
 
     def run(self) -> "Search[Allowed]":
         # The tree can be deeper than Python's stack, so visits yield their recursive calls.
-        visits = [self._visit(self._empty, self.solution)]
+        visits = [self._visit(self.best, self.solution)]
         outcome: _Outcome | None = None
         while visits:
             try:
@@ -116,32 +122,50 @@ class Search(Generic[Allowed]):
         return min(lower_bound(self._game, self.proof), self.solution.upper)
 
     def _visit(self, allowed: Allowed, solution: CoveringSolution) -> _Visit:
-        """Search the sets that hold the excused rows and none of the kept ones."""
+        """Search the sets that hold the excused rows and none of the kept ones, given the game on the rest."""
         if solution.upper < self.solution.upper:
             self.best, self.solution = allowed, solution
         support = _leaf(solution)
         undecided = [row for row in support.rows.tolist() if row not in self._kept]
-        leaf = self._prune(solution) if undecided else support
+        leaf = self._prune(solution.point) if undecided else support
         if leaf is not None:
-            return [leaf], frozenset(leaf.rows.tolist())
+            return _ending(leaf)
 
         row = min(undecided, key=lambda row: self._reach[row])
         larger = self._extend(allowed, row)
         if isinstance(larger, Conflict):
-            if_excused: _Outcome = [larger], larger.rows
+            if_excused = _ending(larger)
         elif larger is None:
-            leaf = self._kept_bound(solution)
-            if_excused = [leaf], frozenset([row, *leaf.rows.tolist()])
+            if_excused = [leaf := self._kept_bound(solution.point)], frozenset([row, *leaf.rows.tolist()])
         else:
-            self._excused[row] = True
-            rest = (~self._excused).nonzero()[0]
-            if_excused = yield self._visit(larger, self._game.solve(rest, solution.point))
-            self._excused[row] = False
-        if row not in if_excused[1]:
-            return if_excused  # that subtree holds whatever becomes of this row
+            by_activity = smallest(activity(self._game.table, solution.point), _SWEEP).tolist()
+            if_excused = yield self._sweep(larger, row, solution.point, iter(by_activity))
+        return (yield self._split(row, if_excused, self._visit(allowed, solution)))
 
+    def _sweep(self, allowed: Allowed, excused: int, point: Array, queue: Iterator[int]) -> _Visit:
+        """Excuse a row, and then the tightest others for as long as that is free, before solving again."""
+        self._excused[excused] = True
+        row = next((row for row in queue if not self._excused[row] and row not in self._kept), None)
+        larger = None if row is None or self._deadline.passed else self._judge.admit(allowed, row)
+        if row is None or larger is None:
+            outcome = yield self._solve_and_visit(allowed, point)
+        else:
+            if_excused = yield self._sweep(larger, row, point, queue)
+            outcome = yield self._split(row, if_excused, self._solve_and_visit(allowed, point, prune=True))
+        self._excused[excused] = False
+        return outcome
+
+    def _solve_and_visit(self, allowed: Allowed, start: Array, prune: bool = False) -> _Visit:
+        if prune and (leaf := self._prune(start)):
+            return _ending(leaf)
+        return (yield self._visit(allowed, self._game.solve((~self._excused).nonzero()[0], start)))
+
+    def _split(self, row: int, if_excused: _Outcome, other_case: _Visit) -> _Visit:
+        """Join both cases of a row. A subtree that does not rely on the row's fate stands for both."""
+        if row not in if_excused[1]:
+            return if_excused
         self._kept.append(row)
-        if_kept = yield self._visit(allowed, solution)
+        if_kept = yield other_case
         self._kept.pop()
         if row not in if_kept[1]:
             return if_kept
@@ -152,18 +176,18 @@ class Search(Generic[Allowed]):
         for conflict in known:
             if all(other == row or self._excused[other] for other in conflict.rows):
                 return conflict
-        verdict = self._judge(allowed, row)
+        verdict = self._judge.extend(allowed, row)
         if isinstance(verdict, Conflict):
             known.append(verdict)
         return verdict
 
-    def _prune(self, solution: CoveringSolution) -> Bound | None:
+    def _prune(self, start: Array) -> Bound | None:
         """A leaf on the kept rows, if they leave no room to improve or time is up."""
         if self._kept:
             nearest = Bound(np.array([min(self._kept, key=lambda row: self._reach[row])]), np.ones(1))
             if self._deadline.passed or self._settles(nearest):
                 return nearest
-            if len(self._kept) > 1 and self._settles(leaf := self._kept_bound(solution)):
+            if len(self._kept) > 1 and self._settles(leaf := self._kept_bound(start)):
                 return leaf
         elif self._deadline.passed or self.solution.upper == 0:
             return Bound(np.empty(0, np.intp), np.empty(0))
@@ -172,8 +196,8 @@ class Search(Generic[Allowed]):
     def _settles(self, leaf: Bound) -> bool:
         return closed(self._game.bound(leaf), self.solution.upper, self._tolerance / 2)
 
-    def _kept_bound(self, solution: CoveringSolution) -> Bound:
-        return _leaf(self._game.solve(np.array(self._kept, np.intp), solution.point))
+    def _kept_bound(self, start: Array) -> Bound:
+        return _leaf(self._game.solve(np.array(self._kept, np.intp), start))
 
 
 def lower_bound(game: Game, proof: Sequence[Node]) -> float:
@@ -200,3 +224,7 @@ def misplaced_leaves(proof: Sequence[Node]) -> Iterator[int]:
 def _leaf(solution: CoveringSolution) -> Bound:
     used = solution.multipliers > 0
     return Bound(solution.cuts.witnesses[used], solution.multipliers[used])
+
+
+def _ending(leaf: Bound | Conflict) -> _Outcome:
+    return [leaf], frozenset(map(int, leaf.rows))

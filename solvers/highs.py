@@ -20,6 +20,13 @@ OPTIONS: dict[str, Any] = {
     "mip_abs_gap": 0.0,
     "small_matrix_value": 1e-12,
 }
+_SECOND_TRIES: list[dict[str, Any]] = [
+    {"presolve": "off", "simplex_scale_strategy": 0},
+    {"presolve": "off", "simplex_strategy": 4},  # the primal simplex method
+    {"presolve": "on"},
+    {"presolve": "off", "small_matrix_value": 1e-9},
+    {"presolve": "off", "primal_feasibility_tolerance": 1e-8, "dual_feasibility_tolerance": 1e-8},
+]
 _RESIDUAL = 1e-7
 
 # Making a Highs object costs as much as solving a small program, so finished sessions hand theirs on.
@@ -49,30 +56,41 @@ class Session:
         _idle.append(self._highs)
 
     def solve(self, program: LinearProgram, deadline: Deadline = NO_DEADLINE) -> Solution:
-        """Solve `program`, and raise `SolverError` unless the answer passes its check."""
+        """Solve `program`, and raise `SolverError` unless some attempt gives an answer that passes its check."""
         scaled = _Scaled(program)
+        self._configure(presolve="on" if scaled.is_mixed_integer else "off")
         try:
-            return self._attempt(scaled, deadline, presolve=scaled.integer.any())
-        except SolverError:
+            return self._attempt(scaled, deadline)
+        except SolverError as error:
+            failure = error
+        for options in _SECOND_TRIES:
             self._shape = None
-            return self._attempt(scaled, deadline, presolve=not scaled.integer.any())
+            self._configure(**options)
+            try:
+                return self._attempt(scaled, deadline)
+            except SolverError:
+                continue
+            finally:
+                self._highs.resetOptions()
+                self._configure(**OPTIONS)
+        raise failure
 
-    def _attempt(self, scaled: "_Scaled", deadline: Deadline, presolve: bool | np.bool_) -> Solution:
+    def _attempt(self, scaled: "_Scaled", deadline: Deadline) -> Solution:
         self._load(scaled)
-        # The limit is compared with a clock that runs on from one solve to the next.
-        clock = 0.0 if scaled.integer.any() else self._highs.getRunTime()
-        self._configure(presolve="on" if presolve else "off", time_limit=clock + deadline.remaining)
+        # An LP's limit is compared with a clock that runs on from one solve to the next.
+        clock = 0.0 if scaled.is_mixed_integer else self._highs.getRunTime()
+        self._configure(time_limit=clock + deadline.remaining)
         self._check(self._highs.run(), "solve")
         status, known = self._highs.getModelStatus(), self._api.HighsModelStatus
         if status == known.kInfeasible:
             return Solution(np.inf, np.inf, Status.INFEASIBLE, np.empty(0), self._ray(scaled))
-        if status not in (known.kOptimal, known.kTimeLimit):
-            raise SolverError(f"HiGHS ended with: {self._highs.modelStatusToString(status)}")
-        if scaled.integer.any():
+        if scaled.is_mixed_integer and status in (known.kOptimal, known.kTimeLimit):
             return self._integer_solution(scaled, timed_out=status == known.kTimeLimit)
         if status == known.kTimeLimit:
             return Solution(-np.inf, np.inf, Status.TIME_LIMIT, np.empty(0), np.empty(0))
         found = self._highs.getSolution()
+        if status not in (known.kOptimal, known.kUnknown) or not (found.value_valid and found.dual_valid):
+            raise SolverError(f"HiGHS ended with: {self._highs.modelStatusToString(status)}")
         point, value = scaled.checked_point(np.array(found.col_value))
         multipliers = scaled.checked_multipliers(np.array(found.row_dual), value)
         return Solution(value, value, Status.OPTIMAL, point, multipliers)
@@ -80,7 +98,12 @@ class Session:
     def _load(self, scaled: "_Scaled") -> None:
         rows, columns = scaled.rows.size, len(scaled.cost)
         basis, added = None, 0
-        if self._shape and self._shape[0] <= rows and self._shape[1] == columns and not scaled.integer.any():
+        if (
+            self._shape
+            and self._shape[0] <= rows
+            and self._shape[1] == columns
+            and not scaled.is_mixed_integer
+        ):
             basis, added = self._highs.getBasis(), rows - self._shape[0]
         status = self._highs.passModel(
             *(columns, rows, len(scaled.value)),
@@ -106,11 +129,13 @@ class Session:
         return Solution(lower, upper, Status.TIME_LIMIT if timed_out else Status.OPTIMAL, point, np.empty(0))
 
     def _ray(self, scaled: "_Scaled") -> Array:
-        if scaled.integer.any():
+        if scaled.is_mixed_integer:
             return np.empty(0)
         status, exists, ray = self._highs.getDualRay()
         self._check(status, "explain infeasibility")
-        return np.asarray(ray / scaled.row_unit) if exists else np.empty(0)
+        if not exists:
+            raise SolverError("HiGHS found the program infeasible, but gave no proof")
+        return np.asarray(ray / scaled.row_unit)
 
     def _configure(self, **options: Any) -> None:
         for name, value in options.items():
@@ -133,6 +158,7 @@ class _Scaled:
     def __init__(self, program: LinearProgram) -> None:
         self.rows = rows = program.rows
         self.integer = program.columns("integer") > 0
+        self.is_mixed_integer = bool(self.integer.any())
         self.unit = np.where(self.integer, 1.0, program.columns("scale"))
         self.lower, self.upper = program.columns("lower") / self.unit, program.columns("upper") / self.unit
         cost, value = program.columns("cost") * self.unit, rows.value * self.unit[rows.column]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linprog
@@ -44,7 +45,10 @@ class PlainClass:
             self.pairs = self.pairs + rel_entr(observations[:, None], observations[None]).sum(axis=-1)
         self.gaps = means.max(axis=1, keepdims=True) - means
         self.optimal = self.gaps == 0
-        self.glc = [covering_value(self.gaps[index], self.rows(index)) for index in range(len(means))]
+
+    @cached_property
+    def glc(self):
+        return [covering_value(self.gaps[index], self.rows(index)) for index in range(len(self.gaps))]
 
     def rows(self, index):
         return self.pairs[index][~(self.optimal & self.optimal[index]).any(axis=1)]

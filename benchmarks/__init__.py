@@ -1,0 +1,10 @@
+"""Speed and memory, beside plain formulations. See docs/benchmarks.md."""
+
+from benchmarks import finite  # noqa: F401 (each module registers its benchmarks)
+from benchmarks.harness import BENCHMARKS
+
+
+def report(name):
+    print(f"\n{name}", flush=True)
+    for row in BENCHMARKS[name]():
+        print(f"  {row}", flush=True)

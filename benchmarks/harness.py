@@ -1,0 +1,62 @@
+"""Times a feature beside its plain baseline, in one run and on the same input."""
+
+import itertools
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+BENCHMARKS = {}
+
+
+def benchmark(function):
+    """Register a generator of table rows. Each runs in a process of its own, so that memory is its own."""
+    BENCHMARKS[function.__name__] = function
+    return function
+
+
+def timed(task):
+    """The result of `task` and its seconds: the best of up to 20 tries, or of one that is slow."""
+    times = []
+    while len(times) < 20 and sum(times) < 1:
+        start = time.perf_counter()
+        result = task()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def compare(title, ours, baseline=None, name="", agree=1e-4):
+    """One row. `ours` returns a bracket, which must hold the value that `baseline` returns."""
+    result, seconds = timed(ours)
+    row = f"{title:<58}{seconds * 1e3:>11.2f} ms {peak_megabytes():>6.0f} MB  {result.status:<10}"
+    if baseline is None:
+        return row
+    value, plain_seconds = timed(baseline)
+    if not result.lower * (1 - agree) - 1e-9 <= value <= result.upper * (1 + agree) + 1e-9:
+        raise AssertionError(f"{title}: {name} gives {value}, outside [{result.lower}, {result.upper}]")
+    return f"{row} {plain_seconds / seconds:>7.1f} x {name}"
+
+
+def command_line(title, problem, command, *options):
+    """One row for a whole command, from a cold start."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "problem.json")
+        path.write_text(json.dumps(problem, default=np.ndarray.tolist))
+        arguments = [sys.executable, "-m", "graveslai", command, path, "--json", *map(str, options)]
+        _, seconds = timed(lambda: subprocess.run(arguments, check=True, capture_output=True))
+    return f"{title + ' (command line)':<58}{seconds * 1e3:>11.2f} ms"
+
+
+def grid(levels, arms):
+    """Every vector of `levels` evenly spaced means in [0.1, 0.9] that has one best arm."""
+    rows = itertools.product(np.linspace(0.1, 0.9, levels).round(12).tolist(), repeat=arms)
+    return np.array([row for row in rows if row.count(max(row)) == 1])
