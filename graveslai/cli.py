@@ -128,7 +128,9 @@ def _parser() -> argparse.ArgumentParser:
     option("--horizon", type=_rounds, metavar="T", help="rounds in a run (1e100)")
     repetition(option)
 
-    effort(add(_glc, "the Graves-Lai coefficient and its allocation"))
+    option = add(_glc, "the Graves-Lai coefficient and its allocation")
+    option("--method", help="auto, cutting-planes, or socp for a linear class (auto)")
+    effort(option)
 
     option = add(_aec, "the Allocation-Estimation Coefficient")
     option("--epsilon", type=float, required=True, help="how far from optimal an allocation may be")

@@ -70,13 +70,6 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, float) and math.isinf(value) else value
 
 
-def with_infinities(value: Any) -> Any:
-    """Undo `plain` for a number or a list of them."""
-    if isinstance(value, list):
-        return [with_infinities(entry) for entry in value]
-    return float(value) if value in ("inf", "-inf") else value
-
-
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:

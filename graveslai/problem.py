@@ -10,12 +10,25 @@ from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
 from graveslai.models.finite import Finite
+from graveslai.models.generalized_linear import GeneralizedLinear
+from graveslai.models.informative_arm import InformativeArm
+from graveslai.models.linear import Linear
+from graveslai.models.lipschitz import Lipschitz
+from graveslai.models.unimodal import Unimodal
 from graveslai.models.unstructured import Unstructured
 from graveslai.programs.aec import checked_cover, checked_weights
 from graveslai.solvers.arrays import Array
 
 VERSION = 1
-KINDS: dict[str, Callable[..., ModelClass]] = {"finite": Finite, "unstructured": Unstructured}
+KINDS: dict[str, Callable[..., ModelClass]] = {
+    "finite": Finite,
+    "unstructured": Unstructured,
+    "lipschitz": Lipschitz,
+    "unimodal": Unimodal,
+    "informative-arm": InformativeArm,
+    "linear": Linear,
+    "generalized-linear": GeneralizedLinear,
+}
 
 
 @dataclass(frozen=True, eq=False)

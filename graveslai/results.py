@@ -144,7 +144,7 @@ def _aec_result(document: object) -> AecResult:
         certificate=AecCertificate(coefficients, tree),
         on_cover=fields["on_cover"],
         epsilon=fields["epsilon"],
-        n_max=documents.with_infinities(fields["n_max"]),
+        n_max=float(_numbers("n_max", fields["n_max"])),
         tolerance=fields["tolerance"],
     )
 
@@ -180,7 +180,7 @@ def _node(document: Mapping[str, Any]) -> Node:
 
 
 def _numbers(field: str, value: object, *axes: str) -> Array:
-    return checks.array(field, documents.with_infinities(value), *axes, infinite=True, empty=bool(axes))
+    return checks.array(field, value, *axes, infinite=True, empty=bool(axes))
 
 
 def _index(value: object) -> int:

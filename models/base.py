@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from graveslai.models.checks import InputError, built
+from graveslai.models.data import Data
 from graveslai.solvers.arrays import Array, Mask, Numbers, activity
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.covering import Cuts
@@ -52,6 +53,9 @@ class Alternatives(ABC):
 
     curved = False
     """Whether infinitely many alternatives bind in the Graves-Lai program, so that it is no finite LP."""
+
+    exact = True
+    """Whether `information` is the least ``weights·KL`` up to rounding, and not just a bound on it."""
 
     @abstractmethod
     def closest(self, weights: Array, count: int) -> Cuts:
@@ -126,6 +130,9 @@ class Cover(ABC):
 class ModelClass(ABC):
     """A set of models: what the learner knows before the first round."""
 
+    size: int | None = None
+    """How many decisions every model has, if the class fixes that and lists them."""
+
     model: Callable[..., Model]
     """Builds a model from the fields of a problem file's ``model``, and refuses one outside the class."""
 
@@ -140,6 +147,10 @@ class ModelClass(ABC):
     def members(self) -> Cover | None:
         """All the models, if they are finitely many."""
         return None
+
+    def fit(self, data: Data) -> Model:
+        """A model of the class that explains the data well: the likeliest, unless the class says otherwise."""
+        raise InputError("model", "is missing, and this class cannot fit one to data")
 
     def adopt(self, model: object) -> Model:
         """`model` as a model of this class: a `Model`, a mapping of fields, or the first field alone."""

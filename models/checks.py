@@ -59,6 +59,9 @@ def array(
     if given.dtype.kind not in "fiu":
         given = given.astype(object)
         kinds = set(map(type, given.flat))
+        if infinite and str in kinds:  # JSON has no other way to write it
+            given[given == "inf"], given[given == "-inf"] = np.inf, -np.inf
+            kinds = set(map(type, given.flat))
         if kinds & {list, tuple, np.ndarray}:
             raise InputError(field, f"expected {shape}, got rows of unequal length")
         others = {kind for kind in kinds if kind is bool or not issubclass(kind, numbers.Real)}
@@ -81,6 +84,25 @@ def array(
         require(field, result, np.abs(result) <= LARGEST, f"a finite number of magnitude at most {LARGEST:g}")
     result.flags.writeable = False
     return result
+
+
+def depth(value: object) -> int:
+    """How many dimensions `value` seems to have, going by its first entries."""
+    if isinstance(value, list | tuple):
+        return 1 + (depth(value[0]) if value else 0)
+    return int(getattr(value, "ndim", 0))
+
+
+def interval(field: str, value: object) -> tuple[float, float]:
+    """``[least, greatest]``; None is the whole line."""
+    if value is None:
+        return -np.inf, np.inf
+    ends = array(field, value, "end", infinite=True)
+    if len(ends) != 2 or not ends[0] < ends[1]:
+        raise InputError(
+            field, f"expected [least, greatest] with least < greatest, got {shown(ends.tolist())}"
+        )
+    return float(ends[0]), float(ends[1])
 
 
 def number(field: str, value: object, low: float, high: float, ends: str = "[]") -> float:

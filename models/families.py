@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,10 +25,15 @@ class Family(ABC):
     mean_range: str
     reward_range: str
     sigma: Values = 1.0
+    convex = True  # whether the divergence is convex in its second mean
 
     @abstractmethod
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
         """``KL(mean ‖ other + offset)``, accurate also where the sum would round to `other`."""
+
+    @abstractmethod
+    def variance(self, mean: Values, offset: Values = 0.0) -> Values:
+        """The variance of a reward whose mean is ``mean + offset``."""
 
     @abstractmethod
     def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
@@ -53,11 +59,26 @@ class Family(ABC):
         """``KL(mean ‖ other)``, exactly zero where the two are the `same`."""
         return np.where(self.same(mean, other), 0.0, self.kl(mean, other))
 
-    def check(self, field: str, means: Array) -> Array:
-        """Refuse means that the family does not have."""
-        if not self.low < means.min() <= means.max() < self.high:
+    def check(self, field: str, means: Array, bounds: tuple[float, float] | None = None) -> Array:
+        """Refuse means that the family does not have, or that leave the `bounds` by more than rounding."""
+        self.check_size(field, means.shape[-1])
+        least, most = means.min(), means.max()
+        if not self.low + 1 / checks.LARGEST < least <= most < self.high:
             checks.require(field, means, self._has(means), f"{self.mean_range} for {self.name} rewards")
+        if bounds and not bounds[0] <= least <= most <= bounds[1]:
+            within = self.same(means, means.clip(*bounds))
+            checks.require(field, means, within, f"a mean within the bounds [{bounds[0]:g}, {bounds[1]:g}]")
         return means
+
+    def check_size(self, field: str, decisions: int) -> None:
+        """Refuse a number of decisions that `sigma` does not have."""
+        if isinstance(self.sigma, np.ndarray) and len(self.sigma) != decisions:
+            raise InputError(field, f"has {decisions} decisions, but sigma has {len(self.sigma)}")
+
+    @property
+    def standard(self) -> "Family":
+        """The same family with a `sigma` of 1."""
+        return self
 
     def _has(self, means: Array) -> Mask:
         return (means >= self.low) & (means <= self.high)
@@ -74,7 +95,7 @@ class Gaussian(Family):
     name, mean_range, reward_range = "gaussian", "a number", "a finite number"
 
     def __init__(self, sigma: ArrayLike = 1.0) -> None:
-        listed = isinstance(sigma, list | tuple) or np.ndim(sigma) > 0
+        listed = checks.depth(sigma) > 0
         values = checks.array("sigma", sigma, *["decision"] * listed)
         checks.require("sigma", values, values >= 1 / checks.LARGEST, "a positive number")
         self.sigma = values if listed else float(values)
@@ -82,6 +103,9 @@ class Gaussian(Family):
 
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
         return np.asarray(0.5 * np.square((other - mean + offset) / self.sigma))
+
+    def variance(self, mean: Values, offset: Values = 0.0) -> Values:
+        return self.sigma**2
 
     def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
         residual = means - reward
@@ -96,10 +120,9 @@ class Gaussian(Family):
     def sub_gaussian(self, least: Array, most: Array) -> Array:
         return 4 * self.kl(least, most)
 
-    def check(self, field: str, means: Array) -> Array:
-        if isinstance(self.sigma, np.ndarray) and len(self.sigma) != means.shape[-1]:
-            raise InputError(field, f"has {means.shape[-1]} decisions, but sigma has {len(self.sigma)}")
-        return means
+    @cached_property
+    def standard(self) -> Family:
+        return Gaussian()
 
     def _sigma_at(self, decision: int) -> float:
         return self.sigma if isinstance(self.sigma, float) else float(self.sigma[decision])
@@ -118,6 +141,9 @@ class Bernoulli(Family):
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
         change = other - mean + offset
         return _excess(mean, other + offset, change) + _excess(1 - mean, 1 - other - offset, -change)
+
+    def variance(self, mean: Values, offset: Values = 0.0) -> Values:
+        return (mean + offset) * (1 - mean - offset)
 
     def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
         with np.errstate(divide="ignore"):
@@ -144,6 +170,9 @@ class Poisson(Family):
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
         return _excess(mean, other + offset, other - mean + offset)
 
+    def variance(self, mean: Values, offset: Values = 0.0) -> Values:
+        return mean + offset
+
     def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
         return -self.kl(reward, means)
 
@@ -158,10 +187,13 @@ class Exponential(Family):
     """Waiting times."""
 
     name, mean_range, reward_range = "exponential", "a positive mean", "a number of 0 or more"
-    low = 0.0
+    low, convex = 0.0, False
 
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
         return np.asarray(_excess(other + offset, mean, mean - other - offset) / (other + offset))
+
+    def variance(self, mean: Values, offset: Values = 0.0) -> Values:
+        return (mean + offset) ** 2
 
     def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
         return np.asarray(-np.log(means) - reward / means)

@@ -9,8 +9,9 @@ from graveslai.models import checks
 from graveslai.models.bandit import BanditClass, BanditCover, BanditModel
 from graveslai.models.base import Alternatives
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data
 from graveslai.models.families import family_named
-from graveslai.solvers.arrays import Array, Indices, Numbers
+from graveslai.solvers.arrays import Array, Indices, Numbers, activity
 from graveslai.solvers.covering import Cuts, Oracle, listed
 
 
@@ -36,7 +37,7 @@ class Finite(BanditClass):
     ) -> None:
         self.family = family_named(family, sigma)
         self.means = self.family.check("means", checks.array("means", means, "model", "decision", order="F"))
-        self.observations = None
+        self.size, self.observations = self.means.shape[1], None
         if observations is not None:
             given = checks.array("observations", observations, "model", "decision", "symbol")
             if given.shape[:2] != self.means.shape:
@@ -53,6 +54,16 @@ class Finite(BanditClass):
 
     def members(self) -> BanditCover:
         return self._members
+
+    def fit(self, data: Data) -> BanditModel:
+        misfit = activity(self.family.kl(data.rewards(self.family, self.size), self.means), data.counts)
+        if self.observations is not None:
+            with np.errstate(divide="ignore"):
+                surprises = -np.log(self.observations).reshape(len(misfit), -1)
+            misfit += activity(surprises, data.symbol_counts(self.observations.shape[2]).ravel())
+        if misfit.min() == np.inf:
+            raise InputError("means", "no model of the class can have produced these data")
+        return self.model(int(misfit.argmin()))
 
     def alternatives(self, model: BanditModel) -> Alternatives:
         return _ListedAlternatives(self._members, model)

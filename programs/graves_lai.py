@@ -1,5 +1,6 @@
 """The Graves-Lai program, for any class that can name its closest alternatives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from graveslai.models import checks
 from graveslai.models.base import Alternatives, Model, ModelClass
-from graveslai.solvers.arrays import Array, Numbers, cost_of, divided
+from graveslai.solvers.arrays import TRACE, Array, Numbers, cost_of, divided
 from graveslai.solvers.covering import Covering
-from graveslai.solvers.result import NO_DEADLINE, TOLERANCE, Bracket, Deadline, Status
+from graveslai.solvers.result import NO_DEADLINE, TOLERANCE, Bracket, Deadline, Status, closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,19 @@ class GlcResult(Bracket):
 
 
 def glc(
-    model_class: ModelClass, model: object, *, tolerance: float = TOLERANCE, time_limit: float | None = None
+    model_class: ModelClass,
+    model: object,
+    *,
+    method: str = "auto",
+    tolerance: float = TOLERANCE,
+    time_limit: float | None = None,
 ) -> GlcResult:
     """The Graves-Lai coefficient: the least regret per log T of any consistent algorithm.
 
         glc = inf { Δ·η : η ≥ 0,  η·KL(M ‖ M') ≥ 1 for each M' that shares no optimal decision with M }
 
     (Wagenmaker and Foster 2023, eq. 3.) `model` is a model of the class, or the fields that name one.
+    `method` is ``auto`` (the class's fastest), ``cutting-planes`` (any class) or ``socp`` (linear classes).
     After `time_limit` seconds the search stops with the bracket that it has reached.
 
     A gap of 1 under unit Gaussian noise takes 2·log T pulls:
@@ -60,7 +67,13 @@ def glc(
     """
     tolerance, deadline = checked_effort(tolerance, time_limit)
     adopted = model_class.adopt(model)
-    return solve_glc(model_class.alternatives(adopted), adopted, tolerance, deadline)
+    alternatives, proposer = (
+        model_class.alternatives(adopted),
+        METHODS[checks.choice("method", method, METHODS)],
+    )
+    return certified(
+        alternatives, adopted, *proposer(alternatives, adopted, tolerance, deadline), tolerance, deadline
+    )
 
 
 def checked_effort(tolerance: float, time_limit: float | None) -> tuple[float, Deadline]:
@@ -72,19 +85,33 @@ def checked_effort(tolerance: float, time_limit: float | None) -> tuple[float, D
 def solve_glc(
     alternatives: Alternatives, model: Model, tolerance: float, deadline: Deadline = NO_DEADLINE
 ) -> GlcResult:
-    """Take a proposed answer and state what it proves. Nothing that proposed it is trusted."""
-    allocation, certificate = propose(alternatives, model, tolerance, deadline)
-    allocation = model.cone.settled(allocation)
-    information = alternatives.information(allocation)
-    if information == 0:
-        allocation = np.full_like(allocation, np.inf)
-    elif information < np.inf:
-        allocation = divided(allocation, information)
-    upper = cost_of(allocation, model.gaps)
+    """Solve by the default formulation."""
+    return certified(
+        alternatives, model, *propose(alternatives, model, tolerance, deadline), tolerance, deadline
+    )
 
+
+def certified(
+    alternatives: Alternatives,
+    model: Model,
+    allocation: Array,
+    certificate: Certificate,
+    tolerance: float,
+    deadline: Deadline = NO_DEADLINE,
+) -> GlcResult:
+    """Take a proposed answer and state what it proves. Nothing that proposed it is trusted."""
     used = certificate.weights > 0
     certificate = Certificate(certificate.alternatives[used], certificate.weights[used])
-    lower = min(proved_lower(alternatives, model, certificate), upper)
+    lower = proved_lower(alternatives, model, certificate)
+    proved = _feasible_multiple(alternatives, model.cone.settled(allocation))
+    if alternatives.curved and not closed(lower, cost_of(proved, model.gaps), 0.01):
+        # Zero weights make the oracle's own problem singular, which can spoil its bound.
+        speck = cost_of(allocation, model.gaps) * tolerance / 4 / model.gaps.sum()
+        blurred = _feasible_multiple(alternatives, model.cone.settled(allocation + speck))
+        if cost_of(blurred, model.gaps) < cost_of(proved, model.gaps) * (1 - tolerance):
+            proved = blurred
+    allocation, upper = proved, cost_of(proved, model.gaps)
+    lower = min(lower, upper)
     if 0 < lower < np.inf:
         certificate = Certificate(
             certificate.alternatives, certificate.weights * (lower / certificate.weights.sum())
@@ -93,13 +120,37 @@ def solve_glc(
     return GlcResult(lower, upper, status, allocation, certificate, tolerance)
 
 
-@singledispatch
-def propose(
-    alternatives: Alternatives, model: Model, tolerance: float, deadline: Deadline
+def _feasible_multiple(alternatives: Alternatives, allocation: Array) -> Array:
+    """The least multiple of `allocation` whose information is proved to be 1; all infinite if there is none."""
+    information = alternatives.information(allocation)
+    if information == np.inf:  # then a trace does as well, and no mass at all may
+        nothing = np.where(allocation == np.inf, np.inf, 0.0)
+        needs_traces = (allocation > nothing).any() and alternatives.information(nothing) < np.inf
+        return np.maximum(nothing, np.minimum(allocation, TRACE)) if needs_traces else nothing
+    # A bound that is not exact need not scale with the weights, so it is asked again.
+    for margin in (0.0,) if alternatives.exact else (0.0, 1e-8, 1e-7, 1e-5, 1e-3, 1e-1):
+        if information < 1e-200:
+            break
+        allocation = divided(allocation, information / (1 + margin))
+        if alternatives.exact or (information := alternatives.information(allocation)) >= 1 - 1e-10:
+            return allocation
+    return np.full_like(allocation, np.inf)
+
+
+def by_cutting_planes(
+    alternatives: Alternatives, model: Model, tolerance: float, deadline: Deadline, start: Array | None = None
 ) -> tuple[Array, Certificate]:
-    """An allocation and multipliers, by cutting planes. A faster formulation registers itself here."""
-    solution = covering_of(model).solve(alternatives.closest, tolerance, deadline, curved=alternatives.curved)
+    """An allocation and multipliers, from the oracle alone."""
+    solution = covering_of(model).solve(alternatives.closest, tolerance, deadline, start, alternatives.curved)
     return solution.point, Certificate(solution.cuts.witnesses, solution.multipliers)
+
+
+propose = singledispatch(by_cutting_planes)
+"""The default formulation. A faster one registers itself here for its type of `Alternatives`."""
+
+
+Proposer = Callable[[Alternatives, Model, float, Deadline], tuple[Array, Certificate]]
+METHODS: dict[str, Proposer] = {"auto": propose, "cutting-planes": by_cutting_planes}
 
 
 def covering_of(model: Model) -> Covering:

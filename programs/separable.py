@@ -3,7 +3,7 @@
 import numpy as np
 
 from graveslai.models.base import Model
-from graveslai.models.unstructured import PooledAlternatives
+from graveslai.models.meeting import PooledAlternatives
 from graveslai.programs.graves_lai import Certificate, propose
 from graveslai.solvers.arrays import TRACE, Array
 from graveslai.solvers.result import Deadline

@@ -204,7 +204,7 @@ class Sharing:
 
 def allowed_cells(regions: Regions, models: tuple[int, ...]) -> tuple[Mask, list[int]]:
     """The cells that all these models allow, and enough of the models to account for the others."""
-    remaining = np.logical_and.accumulate(np.array([regions[model].allowed for model in models]))
+    remaining: Mask = np.minimum.accumulate(np.array([regions[model].allowed for model in models]))
     shrunk = np.diff(remaining.sum(axis=1), prepend=regions.cone.size).nonzero()[0]
     return remaining[-1], [models[place] for place in shrunk]
 
@@ -247,6 +247,6 @@ def _exceeds(regions: Regions, required: float, surplus: Array) -> bool:
 def _proof(multipliers: Array, pool: _Pool, restricting: list[int]) -> Incompatible:
     demands = tuple(
         Demand(int(pool.owners[row]), pool.witnesses[row], *multipliers[row].tolist())
-        for row in multipliers.any(axis=1).nonzero()[0]
+        for row in np.flatnonzero(multipliers.any(axis=1))
     )
     return Incompatible(frozenset([*restricting, *(demand.model for demand in demands)]), demands)

@@ -55,6 +55,11 @@ def listed(cuts: Cuts) -> Oracle:
     return lambda point, count: cuts.take(smallest(activity(cuts.rows, point), count))
 
 
+def merged(first: Oracle, more: Cuts) -> Oracle:
+    """An oracle that also knows some `more` rows."""
+    return lambda point, count: listed(first(point, count).joined(more))(point, count)
+
+
 def batch_size(columns: int) -> int:
     """How many rows to ask an oracle for at a time."""
     return min(2 * columns + 16, max(16, 2**22 // columns))

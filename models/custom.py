@@ -1,0 +1,116 @@
+"""A user's own class of bandits, known only through its closest alternatives."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditModel
+from graveslai.models.base import Alternatives
+from graveslai.models.checks import InputError
+from graveslai.models.unstructured import Unstructured
+from graveslai.solvers.arrays import TRACE, Array, Mask, Numbers, activity, smallest
+from graveslai.solvers.covering import Cuts
+
+NUMERICAL = 1e-6
+"""A mean that a numerical routine leaves this close to its place, relative to the range of means, is there."""
+
+Closest = Callable[[Array, Array, Mask], ArrayLike]
+
+
+class Custom(Unstructured):
+    """A class given by one function, ``closest_alternatives(means, weights, optimal)``.
+
+    The function returns the means of one or more models of the class (a vector, or one row each) in which
+    some arm outside the mask `optimal` is at least as good as every arm inside it. Among them must be the
+    one with the least ``Σ weights·KL(means ‖ alternative)``. A weight may be 0, or infinite for a mean that
+    must not move. If there is no such model it returns an empty list.
+
+    The bracket on glc is as true as the function. `family`, `sigma` and `bounds` are as for `Unstructured`.
+    """
+
+    def __init__(
+        self,
+        closest_alternatives: Closest,
+        family: str = "gaussian",
+        sigma: ArrayLike | None = None,
+        bounds: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(family, sigma, bounds)
+        if not callable(closest_alternatives):
+            raise InputError(
+                "closest_alternatives", f"expected a function, got {checks.shown(closest_alternatives)}"
+            )
+        self._closest = closest_alternatives
+
+    def alternatives(self, model: BanditModel) -> Alternatives:
+        return MeansAlternatives(model, self._closest, self._holds)
+
+    def projected(self, means: Array, precisions: Array) -> Array:
+        raise InputError("model", "is missing, and a class given by a function cannot fit one to data")
+
+    def _holds(self, model: BanditModel, means: Array) -> bool:
+        """An alternative is in the class exactly when it is its own closest alternative."""
+        found = candidates(self._closest, model, means, np.where(model.optimal, np.inf, 1.0))
+        return bool((np.abs(found - means) <= 10 * _reach(model)).all(axis=1).any())
+
+
+class MeansAlternatives(Alternatives):
+    """The witness is the alternative's vector of means."""
+
+    curved, exact = True, False
+
+    def __init__(
+        self, model: BanditModel, closest: Closest, holds: Callable[[BanditModel, Array], bool]
+    ) -> None:
+        self._model, self._closest, self._holds = model, closest, holds
+
+    def closest(self, weights: Array, count: int) -> Cuts:
+        model = self._model
+        if model.optimal.all():
+            return Cuts(*np.empty((2, 0, len(weights))))
+        found = candidates(self._closest, model, model.means, np.where(weights > TRACE, weights, 0.0))
+        found = np.where(
+            (weights == np.inf) & (np.abs(found - model.means) <= _reach(model)), model.means, found
+        )
+        self._check_overtaken("closest_alternatives()", found)
+        cuts = Cuts(model.family.divergence(model.means, found), found)
+        return cuts.take(smallest(activity(cuts.rows, weights), count))
+
+    def divergences(self, witnesses: Numbers) -> Array:
+        checks.length("alternatives[0]", witnesses.T, len(self._model.means), "decision")
+        self._check_overtaken("alternatives", self._model.family.check("alternatives", witnesses))
+        for index, means in enumerate(witnesses):
+            if not self._holds(self._model, means):
+                raise InputError(
+                    f"alternatives[{index}]", f"is not in the class: {checks.shown(means.tolist())}"
+                )
+        return self._model.family.divergence(self._model.means, witnesses)
+
+    def describe(self, witness: Numbers) -> str:
+        return f"means {np.array2string(witness, precision=4, threshold=12, max_line_width=999)}"
+
+    def _check_overtaken(self, field: str, means: Array) -> None:
+        optimal = self._model.optimal
+        lead = means[:, ~optimal].max(axis=1, initial=-np.inf) - means[:, optimal].max(axis=1)
+        checks.require(
+            field, lead, lead >= -_reach(self._model), "another arm to lead the optimal ones by 0 or more"
+        )
+
+
+def candidates(closest: Closest, model: BanditModel, centre: Array, weights: Array) -> Array:
+    """(k, arms) what the user's function returns, checked."""
+    answer, field = closest(centre.copy(), weights.copy(), model.optimal.copy()), "closest_alternatives()"
+    found = checks.array(field, answer, *["alternative"] * (checks.depth(answer) > 1), "decision", empty=True)
+    if not found.size:
+        return np.empty((0, len(centre)))
+    checks.length(field, found.T, len(centre), "decision")
+    inside = found.clip(model.family.low, model.family.high)
+    return model.family.check(
+        field, np.atleast_2d(np.where(np.abs(found - inside) <= _reach(model), inside, found))
+    )
+
+
+def _reach(model: BanditModel) -> float:
+    return NUMERICAL * float(model.gaps.max())

@@ -1,0 +1,86 @@
+"""Generalized linear bandits: a link function around a linear score."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditModel
+from graveslai.models.checks import InputError
+from graveslai.models.data import Data
+from graveslai.models.families import Bernoulli, family_named
+from graveslai.models.gaussian_link import GaussianLinkAlternatives
+from graveslai.models.linear import Linear
+from graveslai.models.links import LINKS
+from graveslai.models.logistic import LogisticAlternatives
+from graveslai.models.shifts import ShiftAlternatives
+from graveslai.solvers.arrays import Array
+
+_FLATTEST = 1e-9
+_MAX_FIT_STEPS = 200
+
+
+class GeneralizedLinear(Linear):
+    """Mean rewards ``link(arms @ θ)``.
+
+    Args:
+        arms: (arms, d) features.
+        link: ``logistic``; for Gaussian rewards also ``probit``, ``tanh`` or ``identity``.
+        family: ``gaussian`` or ``bernoulli``.
+        sigma, bounds, theta_bounds, polytope: as for `Linear`.
+
+    With Gaussian noise around a curved link the closest alternative is not a convex problem. The bracket on
+    glc is still proved, but it may stay open.
+    """
+
+    def __init__(
+        self,
+        arms: ArrayLike,
+        link: str = "logistic",
+        family: str = "gaussian",
+        sigma: ArrayLike | None = None,
+        bounds: ArrayLike | None = None,
+        theta_bounds: ArrayLike | None = None,
+        polytope: Any = None,
+    ) -> None:
+        family = checks.choice("family", family, ["gaussian", "bernoulli"])
+        self.link = LINKS.get(
+            checks.choice("link", link, ["logistic"] if family == "bernoulli" else [*LINKS, "identity"])
+        )
+        self._set_up(arms, family_named(family, sigma), theta_bounds, polytope)
+        ends = np.array(checks.interval("bounds", bounds))
+        least, most = self.link.score(ends) if self.link else ends
+        self.allowed.bound(self.arms, least, most, "the bounds on the mean of arm {}")
+
+    def means_of(self, scores: Array) -> Array:
+        if self.link is None:
+            return scores
+        for arm in (self.link.slope(scores) < _FLATTEST).nonzero()[0]:
+            raise InputError(
+                "theta", f"gives arm {arm} a score of {scores[arm]:.4g}, where the link is flat to rounding"
+            )
+        return self.link.mean(scores)
+
+    def alternatives(self, model: BanditModel) -> ShiftAlternatives:
+        if self.link is None:
+            return super().alternatives(model)
+        kind = LogisticAlternatives if isinstance(self.family, Bernoulli) else GaussianLinkAlternatives
+        return kind(self.arms, model, self.allowed, self.link)
+
+    def fit(self, data: Data) -> BanditModel:
+        """Fisher scoring. For Gaussian rewards it finds a local maximum of the likelihood."""
+        if self.link is None:
+            return super().fit(data)
+        means, scores = data.rewards(self.family, self.size), np.zeros(len(self.arms))
+        for _ in range(_MAX_FIT_STEPS):
+            predicted, slopes = self.link.mean(scores), self.link.slope(scores)
+            if slopes.min() < _FLATTEST:
+                break
+            wanted = scores + (means - predicted) / slopes
+            theta = self.least_squares(wanted, data.counts * slopes**2 / self.family.variance(predicted))
+            change = self.arms @ theta - scores
+            if np.abs(change).max() < 1e-9:
+                return self.model(theta)
+            scores = scores + change / max(1.0, np.abs(change).max())
+        raise InputError("means", "no finite theta is likeliest; gather more data, or set theta_bounds")

@@ -1,0 +1,181 @@
+"""Bandits whose means change slowly with the distance between arms."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditModel
+from graveslai.models.base import Alternatives
+from graveslai.models.checks import InputError
+from graveslai.models.differences import nearest_with_differences
+from graveslai.models.meeting import MeetingAlternatives
+from graveslai.models.unstructured import Unstructured
+from graveslai.solvers.arrays import TRACE, Array, Indices, activity
+from graveslai.solvers.roots import falling_roots
+
+MAX_ARMS = 10_000
+_ROUNDING = 1e-9
+_BLOCK = 2**15
+
+
+class Lipschitz(Unstructured):
+    """``|μ_i − μ_j| ≤ constant · distance(i, j)`` for all arms.
+
+    Args:
+        points: (arms,) or (arms, dimensions) positions, with Euclidean distance.
+        constant: the Lipschitz constant.
+        distances: (arms, arms) in place of `points`. A detour that is shorter than an entry replaces it.
+        family, sigma, bounds: as for `Unstructured`.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike | None = None,
+        constant: float | None = None,
+        family: str = "gaussian",
+        sigma: ArrayLike | None = None,
+        bounds: ArrayLike | None = None,
+        distances: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(family, sigma, bounds)
+        if constant is None:
+            raise InputError("constant", "is missing")
+        self.constant = checks.number("constant", constant, 0, np.inf, "[)")
+        if (points is None) == (distances is None):
+            raise InputError("points", "expected either points or distances")
+        self.distances = _shortest_paths(distances) if points is None else _euclidean(points)
+        self.size = len(self.distances)
+
+    def alternatives(self, model: BanditModel) -> Alternatives:
+        return ConeAlternatives(model, self)
+
+    def check_structure(self, means: Array) -> None:
+        highest = self._highest_allowed(means)
+        arm = int((means - highest).argmax())
+        if means[arm] - highest[arm] > _ROUNDING * np.abs(means).max():
+            other = int((means + self.constant * self.distances[arm]).argmin())
+            raise InputError(
+                "means",
+                f"are not Lipschitz: arms {arm} and {other} differ by {means[arm] - means[other]:.9g}, "
+                f"but the constant allows {self.constant * self.distances[arm, other]:.9g}",
+            )
+
+    def projected(self, means: Array, precisions: Array) -> Array:
+        above, below = (self.constant * self.distances < np.ptp(means)).nonzero()
+        most = self.constant * self.distances[above, below]
+        return self._highest_allowed(nearest_with_differences(means, precisions, above, below, most))
+
+    def _highest_allowed(self, means: Array) -> Array:
+        blocks = np.array_split(self.distances, 1 + self.distances.size // _BLOCK)
+        return np.concatenate([(means + self.constant * block).min(axis=1) for block in blocks])
+
+
+class ConeAlternatives(MeetingAlternatives):
+    """The rival drags its neighbours up: each mean becomes at least ``level − constant·distance``."""
+
+    def __init__(self, model: BanditModel, model_class: Lipschitz) -> None:
+        super().__init__(model, ~model.optimal)
+        self._constant, self._distances = model_class.constant, model_class.distances
+        self.exact = model.family.convex
+
+    def rows(self, rivals: Indices, drops: Array) -> Array:
+        if not drops.any():
+            return self.in_the_limit[rivals]
+        model = self.model
+        falling = model.family.kl(model.means, model.means, -drops[:, None])
+        return np.where(model.optimal, falling, self._rising(rivals, drops))
+
+    @cached_property
+    def in_the_limit(self) -> Array:
+        """(arms, arms) the rows of the confusing alternatives, in which the optimal arms stay put."""
+        arms = np.arange(len(self.rivals))
+        return self._rising(arms, np.zeros(len(arms)))
+
+    def meetings(self, weights: Array) -> tuple[Array, Array]:
+        arms, drops = np.arange(len(weights)), np.zeros(len(weights))
+        if (weights[self.model.optimal] == np.inf).any() or not self.rivals.any():
+            distances = activity(self.in_the_limit, np.where(self.model.optimal, 0.0, weights))
+        else:
+            drops = self._drops(weights)
+            distances = activity(self._rising(arms, drops), weights) + self.cost_of_falling(weights, drops)
+        return drops, np.where(self.rivals, distances, np.inf)
+
+    def information(self, weights: Array) -> float:
+        if self.exact or (weights[self.model.optimal] == np.inf).any() or not self.rivals.any():
+            return super().information(weights)
+        # The cost may have several minima. On each step of a grid of drops, rising costs at least what it
+        # does at the far end, and falling what it does at the near end.
+        rivals, bound = self.rivals.nonzero()[0], np.inf
+        steps = int(np.clip(2**24 / len(weights) ** 2, 32, 1024))
+        grid = self.least_gap * np.linspace(0, 1, steps + 1) ** 4
+        for falling, far in zip(self.cost_of_falling(weights, grid[:-1]), grid[1:], strict=True):
+            bound = min(
+                bound, falling + activity(self._rising(rivals, np.full(len(rivals), far)), weights).min()
+            )
+        return float(bound)
+
+    def _rising(self, rivals: Indices, drops: Array) -> Array:
+        model, rows = self.model, np.empty((len(rivals), len(self.rivals)))
+        step = max(1, _BLOCK // len(self.rivals))
+        for start in range(0, len(rivals), step):
+            part = slice(start, start + step)
+            depths = drops[part, None] + self._constant * self._distances[rivals[part]]
+            lifted = model.family.kl(model.means, model.best_mean, -np.minimum(depths, model.gaps))
+            rows[part] = np.where(depths < model.gaps, lifted, 0.0)
+        return rows
+
+    def _drops(self, weights: Array) -> Array:
+        """For each rival, the drop at which the arms that move balance, each weighted by its precision."""
+        model, standard = self.model, self.model.family.standard
+        precisions = np.minimum(weights / model.family.sigma**2, 1e300)
+        used, held = (precisions > 0) & self.rivals, precisions[model.optimal].sum()
+        slopes = np.minimum(self._constant * self._distances[:, used], model.gaps[used])
+        heights, precisions = model.gaps[used] - slopes, precisions[used]
+
+        def imbalance(drops: Array) -> Array:
+            lifted, depths = heights > drops[:, None], np.minimum(drops[:, None] + slopes, model.gaps[used])
+            with np.errstate(divide="ignore", invalid="ignore"):
+                relative = standard.variance(model.best_mean, -drops[:, None]) / standard.variance(
+                    model.best_mean, -depths
+                )
+            pulls = np.where(lifted, relative, 0.0) * precisions
+            return np.asarray(
+                (pulls * heights).sum(axis=1) / np.maximum(held + pulls.sum(axis=1), TRACE) - drops
+            )
+
+        return falling_roots(
+            imbalance, np.full(len(weights), TRACE), np.full(len(weights), self.least_gap), 1e-8
+        )
+
+
+def _euclidean(points: ArrayLike) -> Array:
+    places = checks.array("points", points, "arm", *["dimension"] * (checks.depth(points) > 1))
+    _check_size("points", len(places))
+    if places.ndim == 1:
+        distances = np.subtract.outer(places, places)
+        return np.abs(distances, out=distances)
+    from scipy.spatial.distance import cdist
+
+    return np.asarray(cdist(places, places))
+
+
+def _shortest_paths(distances: object) -> Array:
+    from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
+
+    given = checks.array("distances", distances, "arm", "arm", infinite=True)
+    _check_size("distances", len(given), MAX_ARMS // 4)
+    checks.length("distances[0]", given.T, len(given), "arm")
+    checks.require("distances", given, given >= 0, "a distance of 0 or more")
+    checks.require(
+        "distances", given, np.isclose(given, given.T, _ROUNDING, 0), "the same distance both ways"
+    )
+    checks.require("distances", given, (given == 0) | ~np.eye(len(given), dtype=bool), "0 on the diagonal")
+    shortest = floyd_warshall(csgraph_from_dense(given, null_value=np.inf), directed=False)
+    return np.asarray(np.minimum(shortest, checks.LARGEST))
+
+
+def _check_size(field: str, arms: int, limit: int = MAX_ARMS) -> None:
+    if arms > limit:
+        raise InputError(field, f"expected at most {limit:,} arms, got {arms:,}")

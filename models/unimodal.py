@@ -1,0 +1,100 @@
+"""Bandits whose means have one peak on a graph."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditModel
+from graveslai.models.base import Alternatives
+from graveslai.models.checks import InputError
+from graveslai.models.differences import nearest_with_differences
+from graveslai.models.meeting import PooledAlternatives
+from graveslai.models.unstructured import Unstructured
+from graveslai.solvers.arrays import Array, Indices
+
+
+class Unimodal(Unstructured):
+    """From every arm, a path on which the means never fall leads to one connected set of best arms.
+
+    Args:
+        edges: a networkx graph, or pairs of arm numbers. Directions are ignored. If a graph's nodes are not
+            0, 1, 2, ..., the arms are its nodes in the graph's own order.
+        family, sigma, bounds: as for `Unstructured`.
+
+    >>> from graveslai import glc
+    >>> glc(Unimodal([(0, 1), (1, 2)]), [1.0, 0.5, 0.0]).allocation
+    array([inf,  8.,  0.])
+    """
+
+    def __init__(
+        self,
+        edges: Any,
+        family: str = "gaussian",
+        sigma: ArrayLike | None = None,
+        bounds: ArrayLike | None = None,
+    ) -> None:
+        import networkx as nx
+
+        super().__init__(family, sigma, bounds)
+        self.nodes: Sequence[Hashable]
+        if isinstance(edges, nx.Graph):
+            numbered = set(edges) == set(range(len(edges)))
+            self.nodes = range(len(edges)) if numbered else list(edges)
+            position = {node: index for index, node in enumerate(self.nodes)}
+            self._edges = np.array([[position[a], position[b]] for a, b in edges.edges()], np.intp).reshape(
+                -1, 2
+            )
+        else:
+            pairs = checks.array("edges", edges, "edge", "end")
+            checks.length("edges[0]", pairs.T, 2, "end")
+            self._edges = checks.indices("edges", pairs, 2**40)
+            self.nodes = range(self._edges.max() + 1)
+        self.size = len(self.nodes)
+        if not 0 < self.size <= len(self._edges) + 1:
+            raise InputError("edges", f"{len(self._edges)} edges cannot connect {self.size} arms")
+        self._graph: Any = nx.Graph(self._edges.tolist())
+        self._graph.add_nodes_from(range(self.size))
+        if stranded := set(self._graph) - nx.node_connected_component(self._graph, 0):
+            raise InputError("edges", f"no path joins {self._named([0, min(stranded)])}")
+
+    def alternatives(self, model: BanditModel) -> Alternatives:
+        # A path that rises to another peak leaves the optimal arms through one of their neighbours.
+        rivals = np.zeros_like(model.optimal)
+        rivals[self._edges[model.optimal[self._edges].any(axis=1)]] = True
+        return PooledAlternatives(model, rivals & ~model.optimal)
+
+    def check_structure(self, means: Array) -> None:
+        import networkx as nx
+
+        steps = np.concatenate([self._edges, self._edges[:, ::-1]])
+        higher, lower = means[steps.T]
+        downhill: Any = nx.DiGraph(steps[(higher >= lower) | self.family.same(higher, lower)].tolist())
+        downhill.add_node(peak := int(means.argmax()))
+        if missed := set(range(len(means))) - nx.descendants(downhill, peak) - {peak}:
+            other = max(missed, key=lambda arm: means[arm])
+            cause = (
+                f"{self._named([peak, other])} are separate peaks, of {means[peak]:g} and {means[other]:g}"
+            )
+            raise InputError("means", f"are not unimodal: {cause}")
+
+    def projected(self, means: Array, precisions: Array) -> Array:
+        """A heuristic: the least-squares fit that falls along a tree from the best arm in the data."""
+        import networkx as nx
+
+        graph: Any = nx.Graph()
+        graph.add_nodes_from(self._graph)
+        graph.add_weighted_edges_from((a, b, min(means[a], means[b])) for a, b in self._graph.edges)
+        tree: Indices = np.array(
+            list(nx.bfs_edges(nx.maximum_spanning_tree(graph), int(means.argmax()))), np.intp
+        )
+        parents, children = tree.reshape(-1, 2).T
+        fitted = nearest_with_differences(means, precisions, children, parents, np.zeros(len(parents)))
+        for parent, child in zip(parents, children, strict=True):  # removes what rounding left
+            fitted[child] = min(fitted[child], fitted[parent])
+        return fitted
+
+    def _named(self, arms: Iterable[int]) -> str:
+        return "arms " + " and ".join(checks.shown(self.nodes[arm]) for arm in arms)

@@ -1,0 +1,166 @@
+"""Least distances under a weighted sum of squares, ``|δ|² = Σ w_i (x_i·δ)²``."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from graveslai.solvers.arrays import TRACE, Array, Indices, Mask
+
+RANK = 1e-11
+"""A vector this close to a subspace, relative to its length, lies in it."""
+
+FEASIBLE = 1e-9
+"""How far a point may break a constraint, relative to the size of its terms."""
+
+_NEARLY_FREE = 1e5  # how much longer than others a step in an unmeasured direction may be for the same price
+
+
+class Nearest(NamedTuple):
+    """The nearest feasible point (None if none was found), and a proved lower bound on half its squared length.
+
+    The `multipliers` are `balanced` if the point is their combination of the constraints, up to rounding.
+    """
+
+    point: Array | None
+    bound: float
+    multipliers: Array
+    balanced: bool = True
+
+
+class Ties(NamedTuple):
+    """The cost of meeting each of several equations alone, and a function that gives chosen ones' shifts."""
+
+    bounds: Array
+    shifts: Callable[[Indices], Array]
+
+
+class Metric:
+    """The metric of `features` (n, d) under `weights` (n,), which may be 0 or infinite.
+
+    Attributes:
+        seen: (d, r) directions that are orthonormal in the metric.
+        unseen: (d, u) orthonormal directions of length 0. The rest have infinite length.
+    """
+
+    def __init__(self, features: Array, weights: Array) -> None:
+        _, movable = split_space(features[weights == np.inf])
+        self._movable = movable
+        used = (weights > TRACE) & (weights < np.inf)
+        rows = features[used] @ movable
+        span, null = split_space(rows, lengths(features[used]))
+        self.unseen = movable @ null
+        self.seen = movable @ span @ whitener(rows @ span * np.sqrt(weights[used])[:, None])
+
+    def step(self, coordinates: Array) -> Array:
+        """``coordinates @ seen.T``, without the rounding that would move what must stay."""
+        return np.asarray(coordinates @ self.seen.T @ self._movable @ self._movable.T)
+
+    def is_unseen(self, targets: Array) -> Mask:
+        """Whether a step of length 0 can move each of these linear forms."""
+        return lengths(targets @ self.unseen) > RANK * lengths(targets)
+
+    def nearest(self, matrix: Array, limits: Array) -> Nearest:
+        """The least ``|δ|²/2`` with ``matrix @ δ >= limits``.
+
+        Lawson and Hanson's reduction to non-negative least squares proposes the point and the multipliers.
+        The point is then checked, and the bound comes from weak duality.
+        """
+        from scipy.optimize import nnls
+
+        if not (limits > 0).any():
+            return Nearest(np.zeros(len(self.seen)), 0.0, np.zeros(len(limits)))
+        stride = lengths(self.seen.T).max(initial=0.0) or 1.0
+        steps = np.hstack([self.seen, self.unseen * _NEARLY_FREE * stride])
+        movable = lengths(matrix @ (steps / lengths(steps.T))) > RANK * lengths(matrix)
+        if (limits[~movable] > 0).any():
+            return Nearest(None, np.inf, np.zeros(len(limits)))
+        rows = matrix[movable] @ steps
+        norms = lengths(rows)
+        rows, reach = rows / norms[:, None], limits[movable] / norms
+        unit, point, multipliers = reach.max(), None, np.zeros(len(limits))
+        for _ in range(3):  # the reduction is accurate when the answer is about one unit long
+            system = np.vstack([rows.T, reach / unit])
+            target = np.eye(len(system))[-1]
+            solution = nnls(system, target, maxiter=100 * len(system.T))[0]
+            active = solution > 0
+            step = np.linalg.lstsq(rows[active], reach[active])[0]
+            shares = np.linalg.lstsq(rows[active].T, step)[0]
+            multipliers[movable] = solution / norms
+            candidate = steps @ step
+            if (
+                matrix @ candidate
+                >= limits - FEASIBLE * (np.abs(limits) + lengths(matrix) * lengths(candidate))
+            ).all():
+                point = candidate
+                if (shares >= 0).all():
+                    multipliers[movable.nonzero()[0][active]] = shares / norms[active]
+                    break
+            elif self._bound(matrix, limits, multipliers) == np.inf:
+                break
+            unit *= 1e3
+        else:
+            return Nearest(point, self._bound(matrix, limits, multipliers), multipliers, balanced=False)
+        leaning = lengths(multipliers @ matrix @ self.unseen) > FEASIBLE * multipliers @ lengths(matrix)
+        return Nearest(point, self._bound(matrix, limits, multipliers), multipliers, not leaning)
+
+    def _bound(self, matrix: Array, limits: Array, multipliers: Array) -> float:
+        """The distance to the half-space that a non-negative combination of the constraints makes."""
+        used = multipliers > 0
+        terms, heights = matrix[used] * multipliers[used, None], limits[used] * multipliers[used]
+        shares = np.ones(len(terms))
+        if self.unseen.size:  # the combination must not lean on a direction that is free to move
+            leaning = (terms @ self.unseen).T
+            if lengths(leaning.sum(axis=1)) > RANK * lengths(terms).sum():
+                shares = np.maximum(
+                    shares - np.linalg.lstsq(leaning, leaning.sum(axis=1), rcond=RANK)[0], 0.0
+                )
+        normal, height, size = shares @ terms, float(shares @ heights), float(shares @ lengths(terms))
+        if height <= FEASIBLE * (shares @ np.abs(heights)) or lengths(normal @ self.unseen) > RANK * size:
+            return 0.0
+        if lengths(normal @ (self.seen / lengths(self.seen.T))) <= RANK * size:
+            return np.inf
+        return height**2 / (2 * float(lengths(normal @ self.seen)) ** 2)
+
+
+def nearest_ties(metric: Metric, targets: Array, margins: Array) -> Ties:
+    """The least shifts with ``target·shift = margin``, and half their squared lengths."""
+    unseen, aims = metric.is_unseen(targets), targets @ metric.seen
+    movable = lengths(targets @ split_space(metric.seen.T)[0]) > RANK * lengths(targets)
+    with np.errstate(divide="ignore", over="ignore"):
+        bounds = np.where(unseen, 0.0, np.where(movable, (margins / lengths(aims)) ** 2 / 2, np.inf))
+
+    def shifts(chosen: Indices) -> Array:
+        free = targets[chosen] @ metric.unseen @ metric.unseen.T
+        directions = np.where(unseen[chosen, None], free, metric.step(aims[chosen]))
+        return np.asarray(
+            directions * (margins[chosen] / np.einsum("ij,ij->i", directions, targets[chosen]))[:, None]
+        )
+
+    return Ties(bounds, shifts)
+
+
+def lengths(vectors: Array) -> Array:
+    """Euclidean lengths along the last axis."""
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", vectors, vectors)))
+
+
+def split_space(rows: Array, sizes: Array | None = None) -> tuple[Array, Array]:
+    """Orthonormal bases (as columns) of the span of `rows` and of the rest. `sizes` say what counts as small."""
+    sizes, dimension = lengths(rows) if sizes is None else sizes, rows.shape[1]
+    rows = rows[sizes > 0] / sizes[sizes > 0, None]
+    if not rows.size:
+        return np.empty((dimension, 0)), np.eye(dimension)
+    _, singular, directions = np.linalg.svd(np.linalg.qr(rows, "r") if len(rows) > 2 * dimension else rows)
+    rank = int((singular > RANK * max(1.0, singular[0])).sum())
+    return directions[:rank].T, directions[rank:].T
+
+
+def whitener(rows: Array) -> Array:
+    """A matrix ``W`` for which ``rows @ W`` has orthonormal columns.
+
+    With the long rows first, Householder's method stays accurate when lengths differ by many orders.
+    """
+    if not rows.shape[1]:
+        return np.empty((0, 0))
+    return np.linalg.inv(np.linalg.qr(rows[np.argsort(-lengths(rows))], "r")).astype(float)
