@@ -11,7 +11,6 @@ from graveslai.models.base import Model
 from graveslai.models.checks import InputError
 from graveslai.solvers.arrays import Array
 
-MAX_HORIZON = 10**300
 MAX_PLAYED = 1_000_000
 
 
@@ -57,7 +56,7 @@ def simulate(
     True
     """
     stops = checked_checkpoints(horizon, checkpoints)
-    max_played = checks.whole("max_played", max_played, 1, MAX_HORIZON)
+    max_played = checks.rounds("max_played", max_played)
     if agent.round != 1:
         raise InputError("agent", f"expected a new one, got one in round {agent.round}")
     if not isinstance(model, Model):
@@ -82,7 +81,7 @@ def simulate(
 
 def checked_checkpoints(horizon: float, checkpoints: Sequence[float]) -> tuple[int, ...]:
     """The checkpoints and the horizon, as rising integers."""
-    last = checks.rounds("horizon", horizon, MAX_HORIZON)
+    last = checks.rounds("horizon", horizon)
     return tuple(sorted({last, *(checks.rounds("checkpoints", each, last) for each in checkpoints)}))
 
 

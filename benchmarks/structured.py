@@ -129,14 +129,20 @@ def lipschitz():
             f"{arms:,} arms in {dimension}-d",
         )
         yield compare(title, ours, partial(dense_lipschitz, points, constant, means), "linprog", agree=1e-3)
+    line = np.linspace(0, 1, 1000)[:, None]
+    tent = 0.8 - 0.5 * np.abs(line[:, 0] - line[400])
+    ours = solved(gl.Lipschitz, tent, line, 1.0, "bernoulli")
+    yield compare(
+        "1,000 arms under one tent", ours, partial(dense_lipschitz, line, 1.0, tent), "linprog", agree=1e-3
+    )
     fields = {"kind": "lipschitz", "family": "bernoulli", "points": points, "constant": constant}
     yield command_line(title, {"class": fields, "model": {"means": means}}, "glc")
 
 
 @benchmark
-def lipschitz_of_10000_arms():
-    points, constant, means = random_lipschitz(10_000, 2, 26)
-    yield compare("10,000 arms in 2-d", solved(gl.Lipschitz, means, points, constant, "bernoulli"))
+def lipschitz_of_5000_arms():
+    points, constant, means = random_lipschitz(5000, 2, 26)
+    yield compare("5,000 arms in 2-d", solved(gl.Lipschitz, means, points, constant, "bernoulli"))
 
 
 @benchmark

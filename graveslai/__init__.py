@@ -5,10 +5,12 @@ from graveslai.algorithms.agent import Agent
 from graveslai.algorithms.runs import RunResult, run
 from graveslai.algorithms.simulation import RunTooLongError, Trajectory, simulate
 from graveslai.algorithms.tempered_aggregation import TemperedAggregation
+from graveslai.logs import load_log
 from graveslai.models.base import Alternatives, Model, ModelClass
 from graveslai.models.checks import InputError
 from graveslai.models.convex import Convex
 from graveslai.models.custom import Custom
+from graveslai.models.data import Data
 from graveslai.models.finite import Finite
 from graveslai.models.generalized_linear import GeneralizedLinear
 from graveslai.models.informative_arm import InformativeArm
@@ -18,23 +20,30 @@ from graveslai.models.unimodal import Unimodal
 from graveslai.models.unstructured import Unstructured
 from graveslai.problem import Problem, load
 from graveslai.programs.aec import AecResult, aec
+from graveslai.programs.allocation import AllocationResult, allocate
+from graveslai.programs.export import aec_program, allocation_program, glc_program
 from graveslai.programs.graves_lai import GlcResult, glc
+from graveslai.programs.offline import InfeasibleError
 from graveslai.programs.regions import is_epsilon_optimal
 from graveslai.programs.socp import glc_socp
 from graveslai.programs.verification import Verdict, verify
-from graveslai.results import load_result, save_result
+from graveslai.results import load_result, save_result, write_program
+from graveslai.solvers.pyomo_model import to_pyomo
 from graveslai.solvers.result import SolverError, Status
 
 __all__ = [
     "AE2",
     "AecResult",
     "Agent",
+    "AllocationResult",
     "Alternatives",
     "Convex",
     "Custom",
+    "Data",
     "Finite",
     "GeneralizedLinear",
     "GlcResult",
+    "InfeasibleError",
     "InformativeArm",
     "InputError",
     "Linear",
@@ -52,13 +61,20 @@ __all__ = [
     "Unstructured",
     "Verdict",
     "aec",
+    "aec_program",
+    "allocate",
+    "allocation_program",
     "glc",
+    "glc_program",
     "glc_socp",
     "is_epsilon_optimal",
     "load",
+    "load_log",
     "load_result",
     "run",
     "save_result",
     "simulate",
+    "to_pyomo",
     "verify",
+    "write_program",
 ]

@@ -11,12 +11,17 @@ from typing import Any, NamedTuple, NoReturn
 
 from graveslai import documents, results, tables
 from graveslai.algorithms.runs import ALGORITHMS, run
-from graveslai.algorithms.simulation import MAX_HORIZON, RunTooLongError
-from graveslai.models.checks import InputError, shown
+from graveslai.algorithms.simulation import RunTooLongError
+from graveslai.logs import load_log
+from graveslai.models import checks
+from graveslai.models.checks import MAX_HORIZON, InputError, shown
 from graveslai.problem import Problem, load
 from graveslai.programs.aec import METHODS, aec
+from graveslai.programs.allocation import allocate
+from graveslai.programs.export import aec_program, allocation_program, glc_program
 from graveslai.programs.graves_lai import glc
 from graveslai.programs.verification import Verdict, verify
+from graveslai.results import write_program
 from graveslai.solvers.result import SolverError
 
 DOES_NOT_HOLD, BAD_INPUT, GAVE_UP, INTERRUPTED = 1, 2, 3, 130
@@ -58,6 +63,46 @@ def _glc(problem: Problem, **options: Any) -> Output:
 def _aec(problem: Problem, **options: Any) -> Output:
     result = aec(problem.model_class, problem.model, weights=problem.weights, cover=problem.cover, **options)
     return Output(lambda: results.to_document(result), lambda: tables.aec_table(result))
+
+
+def _allocate(problem: Problem, **options: Any) -> Output:
+    model, request = _request(problem, **options)
+    result = allocate(problem.model_class, model, **request)
+    planned = problem.model_class.adopt(result.fitted or model)
+    return Output(
+        lambda: results.to_document(result),
+        lambda: tables.allocation_table(result, problem.model_class, planned),
+    )
+
+
+def _request(
+    problem: Problem, data: Path | None = None, fit: bool = False, **options: Any
+) -> tuple[object, dict[str, Any]]:
+    """The model and the other arguments of `allocate`. Options override the file."""
+    size = None if problem.model is None else len(problem.model.gaps)
+    gathered = problem.data if data is None else load_log(data, problem.model_class, size)
+    if fit and gathered is None:
+        raise InputError("data", "is missing, so there is nothing to fit")
+    return None if fit else problem.model, {**problem.constraints, **options, "data": gathered}
+
+
+def _export(problem: Problem, output: Path, force: bool = False, **options: Any) -> Output:
+    if output.exists() and not force:
+        raise documents.FileError(str(output), "exists already; add --force to replace it")
+    if options.keys() & {"epsilon", "n_max"}:
+        checks.keyed("options", options, ["epsilon"], ["n_max"])
+        program = aec_program(
+            problem.model_class, problem.model, weights=problem.weights, cover=problem.cover, **options
+        )
+    elif options:
+        model, request = _request(problem, **options)
+        program = allocation_program(problem.model_class, model, **request)
+    else:
+        program = glc_program(problem.model_class, problem.model)
+    write_program(program, output)
+    size = {"variables": len(program.columns("cost")), "constraints": program.rows.size}
+    text = f"Wrote {output}: " + ", ".join(f"{count:,} {name}" for name, count in size.items())
+    return Output(lambda: {"program": program.name, "path": str(output), **size}, lambda: _printable(text))
 
 
 def _run(problem: Problem, **options: Any) -> Output:
@@ -139,8 +184,26 @@ def _parser() -> argparse.ArgumentParser:
     option("--solver", help="the Pyomo solver for the MILP (highs)")
     effort(option)
 
+    option = add(_allocate, "whole numbers of pulls for a horizon")
+    option("--horizon", type=_rounds, required=True, metavar="T", help="the information needed is log T")
+    option("--data", type=Path, metavar="LOG.csv", help="pulls already made: decision and reward columns")
+    option("--fit", action="store_true", help="plan for a model fitted to the data, not the file's")
+    option("--budget", type=_rounds, metavar="N", help="the most pulls in all (the horizon)")
+    option(
+        "--least", type=_numbers, metavar="N[,N...]", help="the fewest pulls of every decision, or of each"
+    )
+    option("--most", type=_numbers, metavar="N[,N...]", help="the most pulls of every decision, or of each")
+    option("--time-limit", type=float, metavar="SECONDS", help="settle for the best allocation found")
+
+    option = add(_export, "write the Graves-Lai LP, or one of the MILPs, as an LP or MPS file")
+    option("output", type=Path, help="a name that ends in .lp or .mps")
+    option("--epsilon", type=float, help="write the AEC's MILP for this tolerance")
+    option("--n-max", type=float, metavar="N", help="the AEC's greatest mass, which its MILP needs")
+    option("--horizon", type=_rounds, metavar="T", help="write the MILP of allocate for this horizon")
+    option("--force", action="store_true", help="replace the output if it exists")
+
     option = add(_verify, "recheck a saved result, with no solver")
-    option("result", type=Path, help="what glc --json or aec --json printed")
+    option("result", type=Path, help="what glc, aec or allocate printed with --json")
 
     option = add(_run, "simulate algorithms and measure their regret")
     option("--algorithm", action="append", dest="algorithms", metavar="NAME", help=", ".join(ALGORITHMS))
@@ -164,6 +227,15 @@ def _rounds(text: str) -> int:
 
 def _list_of_rounds(text: str) -> list[int]:
     return [_rounds(part) for part in text.split(",")]
+
+
+def _numbers(text: str) -> float | list[float]:
+    try:
+        return [float(part) for part in text.split(",")] if "," in text else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"expected a number or a list of numbers, got {shown(text)}"
+        ) from None
 
 
 def _printable(text: str) -> str:

@@ -36,17 +36,24 @@ def named(path: Path) -> Iterator[None]:
         raise FileError(str(path), "is not UTF-8 text; save it as UTF-8") from None
 
 
-def read(path: Path) -> Any:
-    """The contents of a TOML file if the name ends in ``.toml``, and of a JSON file otherwise."""
+def text(path: Path) -> str:
+    """The contents of a UTF-8 file."""
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(
-            "", f"has {size:,} bytes; the limit is {MAX_BYTES:,}. Build the class from arrays in Python"
+            "", f"has {size:,} bytes, and the limit is {MAX_BYTES:,}; pass arrays in Python instead"
         )
+    return path.read_text(encoding="utf-8-sig")
+
+
+def read(path: Path) -> Any:
+    """The contents of a TOML file if the name ends in ``.toml``, and of a JSON file otherwise."""
     is_toml = path.suffix.lower() == ".toml"
     try:
-        if is_toml:
-            return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return (
+            tomllib.loads(text(path))
+            if is_toml
+            else json.loads(text(path), object_pairs_hook=_without_repeats)
+        )
     except (json.JSONDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError("", f"is not valid {'TOML' if is_toml else 'JSON'}: {error}") from None
 

@@ -1,14 +1,16 @@
 """Problem files: a model class, a model in it, and what the AEC ranges over."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from graveslai import documents
 from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data
 from graveslai.models.finite import Finite
 from graveslai.models.generalized_linear import GeneralizedLinear
 from graveslai.models.informative_arm import InformativeArm
@@ -39,6 +41,8 @@ class Problem:
     model: Model | None = None
     cover: tuple[Model, ...] | None = None
     weights: Array | None = None
+    data: Data | None = None
+    constraints: Mapping[str, Any] = field(default_factory=dict)
 
 
 def load(path: str | PathLike[str]) -> Problem:
@@ -48,7 +52,9 @@ def load(path: str | PathLike[str]) -> Problem:
 
 
 def _problem(document: object) -> Problem:
-    fields = checks.keyed("", document, ["class"], ["model", "cover", "weights", "version"])
+    fields = checks.keyed(
+        "", document, ["class"], ["model", "cover", "weights", "data", "constraints", "version"]
+    )
     if fields.get("version", VERSION) != VERSION:
         raise InputError(
             "version", f"this release reads version {VERSION}, got {checks.shown(fields['version'])}"
@@ -64,7 +70,12 @@ def _problem(document: object) -> Problem:
         cover = tuple(listed[index] for index in range(len(listed)))
     if "weights" in fields:
         weights = checked_weights(fields["weights"], len(cover or checked_cover(model_class, None)))
-    return Problem(model_class, model, cover, weights)
+    with checks.inside("data"):
+        data = checks.built(Data, fields["data"]) if "data" in fields else None
+    constraints = checks.keyed(
+        "constraints", fields.get("constraints", {}), [], ["budget", "least", "most", "linear"]
+    )
+    return Problem(model_class, model, cover, weights, data, constraints)
 
 
 def _model_class(document: object) -> ModelClass:

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,19 @@ from graveslai.algorithms.runs import RunResult
 from graveslai.models import checks
 from graveslai.models.checks import InputError
 from graveslai.programs.aec import AecCertificate, AecResult
+from graveslai.programs.allocation import AllocationResult
 from graveslai.programs.graves_lai import Certificate, GlcResult
 from graveslai.programs.sharing import Demand, Incompatible
+from graveslai.programs.side_constraints import SideConstraints
+from graveslai.solvers import pyomo_model
 from graveslai.solvers.arrays import Array, Indices
 from graveslai.solvers.branching import Bound, Node, Split
+from graveslai.solvers.linear_program import LinearProgram
 from graveslai.solvers.result import Bracket, Status
 
 VERSION = 1
-Result = GlcResult | AecResult | RunResult
+Checkable = GlcResult | AecResult | AllocationResult
+Result = Checkable | RunResult
 
 _BRACKET = ["value", "lower", "upper", "status", "tolerance"]
 _MAX_INDEX = 2**62
@@ -29,13 +35,8 @@ _MAX_INDEX = 2**62
 
 def to_document(result: Result) -> dict[str, Any]:
     """What ``--json`` prints."""
-    if isinstance(result, GlcResult):
-        kind, fields = "glc", _glc_fields(result)
-    elif isinstance(result, AecResult):
-        kind, fields = "aec", _aec_fields(result)
-    else:
-        kind, fields = "run", asdict(result)
-    return dict(documents.plain({"format": f"graveslai-{kind}", "version": VERSION, **fields}))
+    name, write = _WRITERS[type(result)]
+    return dict(documents.plain({"format": name, "version": VERSION, **write(result)}))
 
 
 def save_result(result: Result, path: str | os.PathLike[str]) -> None:
@@ -44,8 +45,16 @@ def save_result(result: Result, path: str | os.PathLike[str]) -> None:
         scratch.write_text(json.dumps(to_document(result)) + "\n", encoding="utf-8")
 
 
-def load_result(path: str | os.PathLike[str]) -> GlcResult | AecResult:
-    """Read a saved result of `glc` or `aec`. Use `verify` to learn whether it holds."""
+def write_program(program: LinearProgram, path: str | os.PathLike[str]) -> None:
+    """Write a program as an LP or MPS file, as the path's suffix says."""
+    with documents.replacing(Path(path)) as scratch:
+        if scratch.suffix.lower() not in (".lp", ".mps"):
+            raise InputError("", "expected a name that ends in .lp or .mps")
+        pyomo_model.write(program, scratch)
+
+
+def load_result(path: str | os.PathLike[str]) -> Checkable:
+    """Read a saved result of `glc`, `aec` or `allocate`. Use `verify` to learn whether it holds."""
     with documents.named(Path(path)):
         return from_document(read_document(Path(path)))
 
@@ -53,10 +62,8 @@ def load_result(path: str | os.PathLike[str]) -> GlcResult | AecResult:
 def read_document(path: Path) -> Mapping[str, Any]:
     """A file that claims to be a result that this release can check."""
     document = documents.read(path)
-    if not isinstance(document, dict) or document.get("format") not in ("graveslai-glc", "graveslai-aec"):
-        raise InputError(
-            "format", "expected a result written by graveslai glc --json or graveslai aec --json"
-        )
+    if not isinstance(document, dict) or document.get("format") not in list(_READERS):
+        raise InputError("format", "expected a result that glc, aec or allocate printed with --json")
     if document.get("version") != VERSION:
         raise InputError(
             "version", f"this release reads version {VERSION}, got {checks.shown(document.get('version'))}"
@@ -64,13 +71,13 @@ def read_document(path: Path) -> Mapping[str, Any]:
     return document
 
 
-def from_document(document: Mapping[str, Any]) -> GlcResult | AecResult:
+def from_document(document: Mapping[str, Any]) -> Checkable:
     """The inverse of `to_document`."""
     fields = {key: value for key, value in document.items() if key not in ("format", "version")}
-    return _glc_result(fields) if document["format"] == "graveslai-glc" else _aec_result(fields)
+    return _READERS[document["format"]](fields)
 
 
-def _bracket_fields(result: GlcResult | AecResult) -> dict[str, Any]:
+def _bracket_fields(result: Checkable) -> dict[str, Any]:
     return {name: getattr(result, name) for name in _BRACKET}
 
 
@@ -93,19 +100,63 @@ def _glc_fields(result: GlcResult) -> dict[str, Any]:
 
 def _glc_result(document: object) -> GlcResult:
     fields = checks.keyed("", document, [*_BRACKET, "allocation", "certificate"])
+    return GlcResult(
+        **vars(_bracket(fields)),
+        allocation=_numbers("allocation", fields["allocation"], "decision"),
+        certificate=_certificate(fields["certificate"]),
+        tolerance=fields["tolerance"],
+    )
+
+
+def _certificate(document: object) -> Certificate:
     with checks.inside("certificate"):
-        proof = checks.keyed("", fields["certificate"], ["alternatives", "weights"])
-        certificate = Certificate(
+        proof = checks.keyed("", document, ["alternatives", "weights"])
+        return Certificate(
             checks.array("alternatives", proof["alternatives"], "alternative", "entry", empty=True),
             _numbers("weights", proof["weights"], "alternative"),
         )
-    allocation = _numbers("allocation", fields["allocation"], "decision")
-    return GlcResult(
+
+
+def _allocation_fields(result: AllocationResult) -> dict[str, Any]:
+    return {
+        **_bracket_fields(result),
+        **{name: getattr(result, name) for name in ("regret", "pulls", "remaining", "information", "fitted")},
+        "constraints": vars(result.constraints),
+        "certificate": vars(result.certificate),
+        "multipliers": result.multipliers,
+    }
+
+
+def _allocation_result(document: object) -> AllocationResult:
+    names = [
+        "regret",
+        "pulls",
+        "remaining",
+        "information",
+        "fitted",
+        "constraints",
+        "certificate",
+        "multipliers",
+    ]
+    fields = checks.keyed("", document, [*_BRACKET, *names])
+    if not isinstance(fields["pulls"], list) or not fields["pulls"]:
+        raise InputError("pulls", f"expected a list, got {checks.shown(fields['pulls'])}")
+    with checks.inside("constraints"):
+        constraints = checks.built(partial(SideConstraints.of, len(fields["pulls"])), fields["constraints"])
+    result = AllocationResult(
         **vars(_bracket(fields)),
-        allocation=allocation,
-        certificate=certificate,
+        pulls=tuple(checks.whole("pulls", count, 0, checks.MAX_HORIZON) for count in fields["pulls"]),
+        information=float(_numbers("information", fields["information"])),
+        constraints=constraints,
+        certificate=_certificate(fields["certificate"]),
+        multipliers=checks.array("multipliers", fields["multipliers"], "constraint"),
+        fitted=fields["fitted"],
         tolerance=fields["tolerance"],
     )
+    for name in ("regret", "remaining"):
+        if fields[name] != documents.plain(getattr(result, name)):
+            raise InputError(name, "does not follow from the rest of the result")
+    return result
 
 
 def _aec_fields(result: AecResult) -> dict[str, Any]:
@@ -195,3 +246,16 @@ def _tables(value: object) -> list[dict[str, Any]]:
     if not isinstance(value, list) or not all(isinstance(entry, dict) for entry in value):
         raise InputError("", f"expected a list of tables, got {checks.shown(value)}")
     return value
+
+
+_WRITERS: dict[type, tuple[str, Callable[[Any], dict[str, Any]]]] = {
+    GlcResult: ("graveslai-glc", _glc_fields),
+    AecResult: ("graveslai-aec", _aec_fields),
+    AllocationResult: ("graveslai-allocation", _allocation_fields),
+    RunResult: ("graveslai-run", asdict),
+}
+_READERS: dict[str, Callable[[object], Checkable]] = {
+    "graveslai-glc": _glc_result,
+    "graveslai-aec": _aec_result,
+    "graveslai-allocation": _allocation_result,
+}

@@ -1,13 +1,15 @@
 """Results as text for a terminal."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from graveslai.algorithms.runs import RunResult
 from graveslai.models.base import Model, ModelClass
 from graveslai.programs.aec import AecResult
+from graveslai.programs.allocation import AllocationResult
 from graveslai.programs.graves_lai import GlcResult
 from graveslai.solvers.arrays import TRACE, Array, Indices, Numbers, smallest
 from graveslai.solvers.result import Bracket, Status
@@ -49,6 +51,41 @@ def aec_table(result: AecResult) -> str:
     )
 
 
+def allocation_table(result: AllocationResult, model_class: ModelClass, model: Model) -> str:
+    """The pulls, what is left of them, and the alternatives and constraints that force them."""
+    limits, pulls = result.constraints, np.array(result.pulls, float)
+    shown, regret = _largest(np.where(model.optimal, np.inf, pulls * model.gaps)), pulls * model.gaps
+    columns: dict[str, Any] = {"decision": range(len(pulls)), "gap": model.gaps, "pulls": result.pulls}
+    if limits.made.any():
+        columns |= {"made": limits.made.astype(int), "left to pull": result.remaining}
+    rows = [[*(column[cell] for column in columns.values()), regret[cell]] for cell in shown]
+    lines = [
+        f"Regret of {sum(result.pulls):.15g} pulls: {result.regret:.8g} (none has less than {result.lower:.8g})",
+        f"Information: at least {result.information:.6g}, where log T is {math.log(limits.horizon):.6g}",
+    ]
+    if result.fitted:
+        lines.append(f"Planned for the model fitted to the data: {_fields(result.fitted)}")
+    elif limits.made.any():
+        lines.append(
+            "Planned for the given model; the data count as pulls made. To fit a model to them, use --fit"
+        )
+    parts = ["\n".join(lines), _table([*columns, "regret"], rows, len(pulls))]
+    if len(result.certificate.weights):
+        parts.append(
+            _binding(model_class, model, result.certificate.alternatives, result.certificate.weights)
+        )
+    if len(
+        binding := smallest(
+            np.where(np.abs(result.multipliers) > 1e-9 * model.gaps.max(), 0.0, np.inf), _MAX_ALTERNATIVES
+        )
+    ):
+        parts.append(
+            "Binding constraints: "
+            + "; ".join(limits.name(row, result.multipliers[row] > 0) for row in binding)
+        )
+    return "\n\n".join(parts)
+
+
 def run_table(result: RunResult) -> str:
     """Mean regret at each checkpoint, beside glc·log T."""
     runs = len(next(iter(result.regret.values())))
@@ -86,7 +123,12 @@ def _binding(model_class: ModelClass, model: Model, witnesses: Numbers, weights:
     describe, chosen = model_class.alternatives(model).describe, smallest(-weights, _MAX_ALTERNATIVES)
     lines = [f"{weights[index] / weights.sum():7.1%}  {describe(witnesses[index])}" for index in chosen]
     more = [f"  and {len(weights) - len(chosen):,} more"] * (len(weights) > len(chosen))
-    return "\n".join(["Binding alternatives, by their share of the regret:", *lines, *more])
+    return "\n".join(["Binding alternatives, by weight:", *lines, *more])
+
+
+def _fields(fields: Mapping[str, Any]) -> str:
+    with np.printoptions(precision=4, threshold=12, linewidth=999):
+        return ", ".join(f"{name} = {value}" for name, value in fields.items())
 
 
 def _largest(importance: Array) -> Indices:
@@ -107,7 +149,7 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]], total: int) 
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return "0+" if 0 < value <= TRACE else f"{value:.6g}"
-    return str(value)
+    return f"{value:.6g}" if isinstance(value, int) and value > 10**15 else str(value)
 
 
 def _mean(values: Array) -> str:

@@ -14,6 +14,7 @@ from graveslai.solvers.arrays import Array, Indices, Mask, Numbers
 
 Built = TypeVar("Built")
 
+MAX_HORIZON = 10**300
 LARGEST = 1e50
 """No input may be larger in magnitude, so that squares and ratios of inputs stay finite."""
 
@@ -129,7 +130,7 @@ def whole(field: str, value: object, low: int, high: float) -> int:
     return result
 
 
-def rounds(field: str, value: object, most: int) -> int:
+def rounds(field: str, value: object, most: int = MAX_HORIZON) -> int:
     """A positive number of rounds. A float counts as the decimal that it prints as, so 1e100 is 10**100."""
     if isinstance(value, float) and value.is_integer():
         value = int(Decimal(str(value)))

@@ -15,7 +15,7 @@ from graveslai.models.unstructured import Unstructured
 from graveslai.solvers.arrays import TRACE, Array, Indices, activity
 from graveslai.solvers.roots import falling_roots
 
-MAX_ARMS = 10_000
+MAX_ARMS = 5_000
 _ROUNDING = 1e-9
 _BLOCK = 2**15
 
@@ -117,13 +117,16 @@ class ConeAlternatives(MeetingAlternatives):
         return float(bound)
 
     def _rising(self, rivals: Indices, drops: Array) -> Array:
-        model, rows = self.model, np.empty((len(rivals), len(self.rivals)))
+        model, rows = self.model, np.zeros((len(rivals), len(self.rivals)))
+        precisions = np.broadcast_to(1 / np.square(model.family.sigma), len(self.rivals))
         step = max(1, _BLOCK // len(self.rivals))
         for start in range(0, len(rivals), step):
             part = slice(start, start + step)
             depths = drops[part, None] + self._constant * self._distances[rivals[part]]
-            lifted = model.family.kl(model.means, model.best_mean, -np.minimum(depths, model.gaps))
-            rows[part] = np.where(depths < model.gaps, lifted, 0.0)
+            lifted = np.flatnonzero(depths < model.gaps)
+            arms = lifted % len(self.rivals)
+            divergences = model.family.standard.kl(model.means[arms], model.best_mean, -depths.take(lifted))
+            rows[part].put(lifted, divergences * precisions[arms])
         return rows
 
     def _drops(self, weights: Array) -> Array:
@@ -165,7 +168,7 @@ def _shortest_paths(distances: object) -> Array:
     from scipy.sparse.csgraph import csgraph_from_dense, floyd_warshall
 
     given = checks.array("distances", distances, "arm", "arm", infinite=True)
-    _check_size("distances", len(given), MAX_ARMS // 4)
+    _check_size("distances", len(given), MAX_ARMS // 2)
     checks.length("distances[0]", given.T, len(given), "arm")
     checks.require("distances", given, given >= 0, "a distance of 0 or more")
     checks.require(

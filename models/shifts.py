@@ -164,7 +164,7 @@ class ShiftAlternatives(Alternatives):
         found: list[tuple[float, int, Array]] = []
         least, order = np.inf, smallest(bounds, len(bounds))
         for rival, shift in zip(order.tolist(), shifts_of(order), strict=True):
-            if len(found) >= count and found[count - 1][0] <= bounds[rival]:
+            if len(found) >= max(count, 1) and found[count - 1][0] <= bounds[rival]:
                 break
             if not self.can_win(rival):
                 continue

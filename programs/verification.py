@@ -11,7 +11,8 @@ from graveslai.models import checks
 from graveslai.models.base import Alternatives, Cover, Model, ModelClass
 from graveslai.models.checks import InputError
 from graveslai.programs.aec import AecResult, attained, reference_table
-from graveslai.programs.graves_lai import GlcResult, checked_effort, proved_lower
+from graveslai.programs.allocation import AllocationResult, least_regret
+from graveslai.programs.graves_lai import Certificate, GlcResult, checked_effort, proved_lower
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Incompatible, is_proved
 from graveslai.solvers.arrays import Array, cost_of
@@ -37,7 +38,7 @@ class Verdict:
 def verify(
     model_class: ModelClass,
     model: object,
-    result: GlcResult | AecResult,
+    result: GlcResult | AecResult | AllocationResult,
     *,
     weights: ArrayLike | None = None,
     cover: Sequence[object] | None = None,
@@ -57,8 +58,11 @@ def verify(
     if isinstance(result, GlcResult):
         adopted = model_class.adopt(model)
         return _verdict(lambda: _check_glc(model_class.alternatives(adopted), adopted, result))
+    if isinstance(result, AllocationResult):
+        given = None if result.fitted else model_class.adopt(model)
+        return _verdict(lambda: _check_pulls(model_class, given or model_class.adopt(result.fitted), result))
     if not isinstance(result, AecResult):
-        raise InputError("result", f"expected a result of glc or aec, got {checks.shown(result)}")
+        raise InputError("result", f"expected a result of glc, aec or allocate, got {checks.shown(result)}")
     models, table = reference_table(model_class, model, weights, cover)
     return _verdict(lambda: _check_aec(model_class, models, table, result, cover is not None))
 
@@ -80,14 +84,12 @@ def _check_glc(alternatives: Alternatives, model: Model, result: GlcResult) -> N
     if result.upper < np.inf and not (information := alternatives.information(allocation)) >= 1 - ROUNDING:
         raise InputError("allocation", f"gathers an information of {information:.9g}, short of 1")
 
+    _check_weights(certificate)
     with checks.inside("certificate"):
-        shares = certificate.weights
-        checks.length("weights", shares, len(certificate.alternatives), "alternative")
-        checks.require("weights", shares, (shares > 0) & (shares < np.inf), "a positive number")
         lower = proved_lower(alternatives, model, certificate)
     _check_equal("lower", result.lower, min(lower, result.upper))
     if 0 < result.lower < np.inf:
-        _check_equal("lower", result.lower, float(shares.sum()))
+        _check_equal("lower", result.lower, float(certificate.weights.sum()))
     _check_status(result)
 
 
@@ -135,6 +137,30 @@ def _check_aec(
     _check_status(result)
 
 
+def _check_pulls(model_class: ModelClass, model: Model, result: AllocationResult) -> None:
+    alternatives, limits = model_class.alternatives(model), result.constraints
+    visits = np.array([checks.whole("pulls", count, 0, limits.total) for count in result.pulls], float)
+    _check_allocation("pulls", visits, model.cone)
+    checks.length("multipliers", result.multipliers, len(visits) + len(limits.linear), "constraint")
+    for name in limits.broken(visits) + [limits.total_name] * (sum(result.pulls) > limits.total):
+        raise InputError("pulls", f"break {name}")
+    _check_equal("regret", result.upper, float(model.gaps @ visits))
+    _check_equal("information", result.information, alternatives.information(visits))
+    if not result.information >= math.log(limits.horizon) * (1 - ROUNDING):
+        raise InputError("pulls", f"gather an information of {result.information:.9g}, short of log T")
+    _check_weights(result.certificate)
+    with checks.inside("certificate"):
+        lower = least_regret(alternatives, model, limits, result.certificate, result.multipliers)
+    _check_equal("lower", result.lower, min(lower, result.upper))
+    _check_status(result)
+
+
+def _check_weights(certificate: Certificate) -> None:
+    shares = certificate.weights
+    checks.length("certificate.weights", shares, len(certificate.alternatives), "alternative")
+    checks.require("certificate.weights", shares, (shares > 0) & (shares < np.inf), "a positive number")
+
+
 def _check_allocation(field: str, allocation: Array, cone: Cone) -> None:
     checks.length(field, allocation, cone.size, "decision")
     checks.require(field, allocation, allocation >= 0, "a number of 0 or more")
@@ -147,7 +173,7 @@ def _check_equal(field: str, stated: float, proved: float) -> None:
         raise InputError(field, f"states {float(stated)!r}, but the evidence gives {float(proved)!r}")
 
 
-def _check_status(result: GlcResult | AecResult) -> None:
+def _check_status(result: GlcResult | AecResult | AllocationResult) -> None:
     tolerance, _ = checked_effort(result.tolerance, None)
     earned = [Status.of(result.lower, result.upper, tolerance, timed_out) for timed_out in (False, True)]
     if result.status not in earned:

@@ -1,9 +1,21 @@
 """The set that a covering program's variables range over."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from graveslai.solvers.arrays import Array, Mask
+from graveslai.solvers.arrays import Array, Indices, Mask
 from graveslai.solvers.linear_program import Rows
+
+
+class Menu(NamedTuple):
+    """Some extreme rays: what each is called, its entries as a sparse (k, size) matrix, and a weight for each."""
+
+    decisions: Sequence[Any]
+    visits: Any
+    weights: Array
+    complete: bool
 
 
 class Cone:
@@ -12,6 +24,9 @@ class Cone:
     Programs reach the rays only through these methods, so a subclass may have too many to list, as the
     flows on a graph do.
     """
+
+    is_listed = True
+    """Whether the rays are the unit vectors."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -34,3 +49,10 @@ class Cone:
         gains = values > 0
         with np.errstate(divide="ignore"):
             return float((values[gains] / costs[gains]).max(initial=0.0))
+
+    def menu(self, point: Array, entries: Indices) -> Menu:
+        """Rays that reach these `entries`, weighted so that they add up to `point` there."""
+        from scipy.sparse import eye_array
+
+        visits = eye_array(self.size, format="csr")[entries]
+        return Menu(entries.tolist(), visits, point[entries], len(entries) == self.size)

@@ -29,6 +29,8 @@ from graveslai.solvers.result import NO_DEADLINE, Deadline, Solution, Status, cl
 
 _MAX_ROUNDS = 2000
 _PULL_TO_CENTRE = 0.2
+_CURVED_BATCH = 32
+_ENTERING = 16
 
 
 class Cuts(NamedTuple):
@@ -108,18 +110,24 @@ class Covering:
         Where the rows envelop a `curved` set, the oracle is asked a little way from that optimum towards
         the best feasible point. Its cuts are then deeper, and it meets no zero weight.
         """
-        count = batch_size(len(self.costs))
+        count = _CURVED_BATCH if curved else batch_size(len(self.costs))
         vertex = np.where(self.free, np.inf, 0.0)
         query = np.maximum(vertex, self.cone.settled(1 / self._prices()) if start is None else start)
         cuts = oracle(query, count)
         upper, best = self._feasible(query, cuts)
         pool, multipliers, lower = cuts.take(np.empty(0, np.intp)), np.empty(0), 0.0
+        # A curved program on many columns plays few of them.
+        sifted = (
+            np.zeros_like(self.free)
+            if curved and len(vertex) > 100 and not self.cone.balance(self.free)
+            else None
+        )
         with highs.Session() as session:
             for _ in range(_MAX_ROUNDS):
                 broken = activity(cuts.rows, vertex) < 1 - tolerance / 16
                 if broken.any():
                     pool = pool.joined(cuts.take(broken))
-                    vertex, multipliers = self._relax(session, pool.rows)
+                    vertex, multipliers = self.relax(session, pool.rows, deadline, sifted)
                     lower = self.bound(activity(pool.rows.T, multipliers), multipliers.sum())
                 elif query is vertex:
                     break
@@ -153,8 +161,17 @@ class Covering:
         point = divided(point, least)
         return cost_of(point, self.costs), point
 
-    def _relax(self, session: highs.Session, rows: Array) -> tuple[Array, Array]:
-        """The optimum under `rows` alone, which meets every one of them, and their multipliers."""
+    def relax(
+        self,
+        session: highs.Session,
+        rows: Array,
+        deadline: Deadline = NO_DEADLINE,
+        working: Mask | None = None,
+    ) -> tuple[Array, Array]:
+        """The optimum under `rows` alone, which meets every one of them, and their multipliers.
+
+        With a `working` set of columns, the others join it only when their reduced cost is negative.
+        """
         point, multipliers = np.zeros(len(self.costs)), np.zeros(len(rows))
         worth = rows / self._prices()
         cheapest, best_worth = worth.argmax(axis=1), worth.max(axis=1)
@@ -162,10 +179,23 @@ class Covering:
             multipliers[best_worth.argmin()] = 1.0  # nothing meets a row of zeros
             return point, multipliers
         finite = best_worth < np.inf
-        if finite.any():
-            solution = session.solve(self.program(rows[finite]))
-            point = solution.point
-            multipliers[finite] = np.maximum(solution.multipliers[-finite.sum() :], 0.0)
+        if finite.any() and working is None:
+            solution = session.solve(self.program(rows if finite.all() else rows[finite]), deadline)
+            if solution.status is Status.OPTIMAL:
+                point, multipliers[finite] = (
+                    solution.point,
+                    np.maximum(solution.multipliers[-finite.sum() :], 0),
+                )
+        elif finite.any() and working is not None:
+            entering = cheapest[~(rows[:, working] > 0).any(axis=1) | ~finite]
+            while True:
+                working[entering] = True
+                narrow = Covering(self.costs[working], Cone(working.sum()), self.free[working])
+                point[working], multipliers = narrow.relax(session, rows[:, working], deadline)
+                surplus = np.where(working, 0.0, activity(worth.T, multipliers))
+                entering = smallest(np.where(surplus > 1 + 1e-10, -surplus, np.inf), _ENTERING)
+                if not len(entering) or deadline.passed:
+                    break
         # Rows that cost next to nothing slip under the solver's tolerance; infinite ones need only a trace.
         deficit = 1 - activity(rows, point)
         short = (deficit > 1e-12).nonzero()[0]

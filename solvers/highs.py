@@ -6,7 +6,7 @@ import numpy as np
 
 from graveslai.solvers.arrays import Array
 from graveslai.solvers.linear_program import LinearProgram, largest_entries
-from graveslai.solvers.result import NO_DEADLINE, Deadline, Solution, SolverError, Status
+from graveslai.solvers.result import NO_DEADLINE, TOLERANCE, Deadline, Solution, SolverError, Status
 
 if TYPE_CHECKING:
     import highspy
@@ -17,11 +17,13 @@ OPTIONS: dict[str, Any] = {
     "dual_feasibility_tolerance": 1e-10,
     "mip_feasibility_tolerance": 1e-9,
     "mip_rel_gap": 1e-7,
+    "mip_max_nodes": 2**31 - 1,
     "mip_abs_gap": 0.0,
     "small_matrix_value": 1e-12,
 }
+_ROUGH = {"mip_rel_gap": 0.05, "mip_max_nodes": 200}
 _SECOND_TRIES: list[dict[str, Any]] = [
-    {"presolve": "off", "simplex_scale_strategy": 0},
+    {"presolve": "off"},
     {"presolve": "off", "simplex_strategy": 4},  # the primal simplex method
     {"presolve": "on"},
     {"presolve": "off", "small_matrix_value": 1e-9},
@@ -38,6 +40,9 @@ class Session:
 
     Use it in a ``with`` block, from one thread.
     """
+
+    def __init__(self, rough: bool = False) -> None:
+        self._effort = _ROUGH if rough else {name: OPTIONS[name] for name in _ROUGH}
 
     def __enter__(self) -> "Session":
         import highspy
@@ -58,14 +63,15 @@ class Session:
     def solve(self, program: LinearProgram, deadline: Deadline = NO_DEADLINE) -> Solution:
         """Solve `program`, and raise `SolverError` unless some attempt gives an answer that passes its check."""
         scaled = _Scaled(program)
-        self._configure(presolve="on" if scaled.is_mixed_integer else "off")
+        # Programs arrive scaled, and they are too dense for presolve to pay.
+        self._configure(presolve="on" if scaled.is_mixed_integer else "off", simplex_scale_strategy=0)
         try:
             return self._attempt(scaled, deadline)
         except SolverError as error:
             failure = error
         for options in _SECOND_TRIES:
             self._shape = None
-            self._configure(**options)
+            self._configure(simplex_scale_strategy=2, **options)
             try:
                 return self._attempt(scaled, deadline)
             except SolverError:
@@ -79,12 +85,14 @@ class Session:
         self._load(scaled)
         # An LP's limit is compared with a clock that runs on from one solve to the next.
         clock = 0.0 if scaled.is_mixed_integer else self._highs.getRunTime()
-        self._configure(time_limit=clock + deadline.remaining)
+        self._configure(
+            time_limit=clock + deadline.remaining, **self._effort if scaled.is_mixed_integer else {}
+        )
         self._check(self._highs.run(), "solve")
         status, known = self._highs.getModelStatus(), self._api.HighsModelStatus
         if status == known.kInfeasible:
             return Solution(np.inf, np.inf, Status.INFEASIBLE, np.empty(0), self._ray(scaled))
-        if scaled.is_mixed_integer and status in (known.kOptimal, known.kTimeLimit):
+        if scaled.is_mixed_integer and status in (known.kOptimal, known.kTimeLimit, known.kSolutionLimit):
             return self._integer_solution(scaled, timed_out=status == known.kTimeLimit)
         if status == known.kTimeLimit:
             return Solution(-np.inf, np.inf, Status.TIME_LIMIT, np.empty(0), np.empty(0))
@@ -126,7 +134,8 @@ class Session:
         point, upper = np.empty(0), np.inf
         if found.value_valid:
             point, upper = scaled.checked_point(np.array(found.col_value))
-        return Solution(lower, upper, Status.TIME_LIMIT if timed_out else Status.OPTIMAL, point, np.empty(0))
+        status = Status.of(lower, upper, TOLERANCE, timed_out)
+        return Solution(lower, upper, status, point, np.empty(0))
 
     def _ray(self, scaled: "_Scaled") -> Array:
         if scaled.is_mixed_integer:
@@ -146,9 +155,9 @@ class Session:
             raise SolverError(f"HiGHS could not {action}")
 
 
-def solve(program: LinearProgram, deadline: Deadline = NO_DEADLINE) -> Solution:
-    """Solve one program from scratch."""
-    with Session() as session:
+def solve(program: LinearProgram, deadline: Deadline = NO_DEADLINE, rough: bool = False) -> Solution:
+    """Solve one program from scratch; a mixed-integer one only to 5%, or for so many nodes, if `rough`."""
+    with Session(rough) as session:
         return session.solve(program, deadline)
 
 

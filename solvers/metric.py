@@ -1,5 +1,6 @@
 """Least distances under a weighted sum of squares, ``|δ|² = Σ w_i (x_i·δ)²``."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -56,6 +57,10 @@ class Metric:
         """``coordinates @ seen.T``, without the rounding that would move what must stay."""
         return np.asarray(coordinates @ self.seen.T @ self._movable @ self._movable.T)
 
+    def is_movable(self, targets: Array) -> Mask:
+        """Whether a step of finite length can move each of these linear forms."""
+        return lengths(targets @ self._movable) > RANK * lengths(targets)
+
     def is_unseen(self, targets: Array) -> Mask:
         """Whether a step of length 0 can move each of these linear forms."""
         return lengths(targets @ self.unseen) > RANK * lengths(targets)
@@ -72,7 +77,7 @@ class Metric:
             return Nearest(np.zeros(len(self.seen)), 0.0, np.zeros(len(limits)))
         stride = lengths(self.seen.T).max(initial=0.0) or 1.0
         steps = np.hstack([self.seen, self.unseen * _NEARLY_FREE * stride])
-        movable = lengths(matrix @ (steps / lengths(steps.T))) > RANK * lengths(matrix)
+        movable = self.is_movable(matrix)
         if (limits[~movable] > 0).any():
             return Nearest(None, np.inf, np.zeros(len(limits)))
         rows = matrix[movable] @ steps
@@ -118,7 +123,7 @@ class Metric:
         normal, height, size = shares @ terms, float(shares @ heights), float(shares @ lengths(terms))
         if height <= FEASIBLE * (shares @ np.abs(heights)) or lengths(normal @ self.unseen) > RANK * size:
             return 0.0
-        if lengths(normal @ (self.seen / lengths(self.seen.T))) <= RANK * size:
+        if lengths(normal @ self._movable) <= 2 * RANK * size:
             return np.inf
         return height**2 / (2 * float(lengths(normal @ self.seen)) ** 2)
 
@@ -126,7 +131,7 @@ class Metric:
 def nearest_ties(metric: Metric, targets: Array, margins: Array) -> Ties:
     """The least shifts with ``target·shift = margin``, and half their squared lengths."""
     unseen, aims = metric.is_unseen(targets), targets @ metric.seen
-    movable = lengths(targets @ split_space(metric.seen.T)[0]) > RANK * lengths(targets)
+    movable = metric.is_movable(targets)
     with np.errstate(divide="ignore", over="ignore"):
         bounds = np.where(unseen, 0.0, np.where(movable, (margins / lengths(aims)) ** 2 / 2, np.inf))
 
@@ -151,7 +156,9 @@ def split_space(rows: Array, sizes: Array | None = None) -> tuple[Array, Array]:
     rows = rows[sizes > 0] / sizes[sizes > 0, None]
     if not rows.size:
         return np.empty((dimension, 0)), np.eye(dimension)
-    _, singular, directions = np.linalg.svd(np.linalg.qr(rows, "r") if len(rows) > 2 * dimension else rows)
+    _, singular, directions = np.linalg.svd(
+        np.linalg.qr(rows, "r") if len(rows) > 2 * dimension + 30 else rows
+    )
     rank = int((singular > RANK * max(1.0, singular[0])).sum())
     return directions[:rank].T, directions[rank:].T
 
@@ -163,4 +170,9 @@ def whitener(rows: Array) -> Array:
     """
     if not rows.shape[1]:
         return np.empty((0, 0))
+    with contextlib.suppress(np.linalg.LinAlgError):  # Cholesky's method is quicker, if it is accurate enough
+        factor = np.linalg.cholesky(rows.T @ rows)
+        inverse = np.linalg.inv(factor)
+        if np.vdot(factor, factor) * np.vdot(inverse, inverse) < 1e6:
+            return inverse.T.astype(float)
     return np.linalg.inv(np.linalg.qr(rows[np.argsort(-lengths(rows))], "r")).astype(float)

@@ -1,4 +1,4 @@
-"""Slow, plain formulations that share no code with the package."""
+"""Slow, plain formulations that share no code with the package, and helpers for the tests."""
 
 import itertools
 import math
@@ -8,7 +8,17 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.special import rel_entr
 
+import graveslai as gl
+
 FAMILIES = ["gaussian", "bernoulli", "poisson", "exponential"]
+
+
+def proved(model_class, model, **settings):
+    """The package's glc, which must be optimal and pass `verify`."""
+    result = gl.glc(model_class, model, **settings)
+    assert result.status is gl.Status.OPTIMAL
+    assert gl.verify(model_class, model, result)
+    return result
 
 
 def kl(family, p, q, sigma=1.0):

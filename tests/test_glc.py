@@ -2,17 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from reference import FAMILIES, PlainClass, grid, kl, random_finite
+from reference import FAMILIES, PlainClass, grid, kl, proved, random_finite
 
 import graveslai as gl
 from graveslai.programs.graves_lai import covering_of
-
-
-def proved(model_class, model):
-    result = gl.glc(model_class, model)
-    assert result.status is gl.Status.OPTIMAL
-    assert gl.verify(model_class, model, result)
-    return result
 
 
 @pytest.mark.parametrize("seed", range(40))

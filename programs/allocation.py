@@ -1,0 +1,154 @@
+"""Offline allocation: whole numbers of pulls that rule out every alternative by a horizon."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.base import Alternatives, Model, ModelClass
+from graveslai.models.checks import InputError
+from graveslai.models.data import Data
+from graveslai.programs.graves_lai import Certificate, checked_effort
+from graveslai.programs.offline import OfflineProgram
+from graveslai.programs.side_constraints import SideConstraints
+from graveslai.solvers.arrays import Array
+from graveslai.solvers.result import TOLERANCE, Bracket, Status
+
+
+@dataclass(frozen=True, eq=False)
+class AllocationResult(Bracket):
+    """Pulls for one horizon. `upper` is their regret; no allocation that meets the constraints has less than `lower`.
+
+    Attributes:
+        pulls: how often to play each decision in all, as exact integers, with the pulls already made.
+        information: a proved bound on their information, at least log T.
+        constraints: what was asked for.
+        certificate: the alternatives that bind. Their weights are the regret that one more unit of
+            information against each would cost.
+        multipliers: the same for each side constraint.
+        fitted: the fields of the model that was fitted to the data, or None if a model was given.
+    """
+
+    pulls: tuple[int, ...]
+    information: float
+    constraints: SideConstraints
+    certificate: Certificate
+    multipliers: Array
+    fitted: Mapping[str, Any] | None
+    tolerance: float = TOLERANCE
+
+    @property
+    def regret(self) -> float:
+        return self.upper
+
+    @property
+    def remaining(self) -> tuple[int, ...]:
+        """The pulls still to make."""
+        return tuple(count - int(made) for count, made in zip(self.pulls, self.constraints.made, strict=True))
+
+
+def allocate(
+    model_class: ModelClass,
+    model: object = None,
+    *,
+    horizon: float,
+    data: Data | None = None,
+    budget: float | None = None,
+    least: ArrayLike | None = None,
+    most: ArrayLike | None = None,
+    linear: Sequence[Mapping[str, Any]] = (),
+    time_limit: float | None = None,
+) -> AllocationResult:
+    """Whole numbers of pulls, with little regret, whose information against every alternative is log T or more.
+
+    What the suboptimal decisions do not need of the horizon goes to the optimal ones. A request that cannot
+    be met raises `InfeasibleError`, which names the constraints that clash.
+
+    Args:
+        model: the model to plan for. Without one, the class fits a model to `data`.
+        data: pulls already made. They count towards the information and towards every constraint.
+        budget: the most pulls in all, if that is fewer than the horizon.
+        least, most: limits on the pulls of every decision, or of each.
+        linear: mappings with `weights` (decisions,), a `least` or a `most` for the weighted sum of pulls,
+            and perhaps a `name`.
+        time_limit: seconds after which the search settles for what it has.
+
+    A gap of 1 takes 2·log T = 27.6 pulls:
+
+    >>> from graveslai import Unstructured
+    >>> allocate(Unstructured(), [1.0, 0.0], horizon=1e6).pulls
+    (999972, 28)
+    """
+    request: dict[str, Any] = {"data": data, "budget": budget, "least": least, "most": most, "linear": linear}
+    program = offline_program(model_class, model, horizon=horizon, time_limit=time_limit, **request)
+    adopted, alternatives, limits = program.model, program.alternatives, program.limits
+    on_menu = program.solve()
+    pulls = [0] * len(adopted.gaps)
+    for decision, count in zip(program.menu.decisions, on_menu, strict=True):
+        pulls[decision] = count
+    visits = np.array(pulls, float)
+
+    cuts, weights, multipliers = program.multipliers()
+    proofs = [
+        (Certificate(cuts.witnesses, weights), multipliers),
+        (program.glc.certificate, np.zeros_like(multipliers)),
+    ]
+    bounds = [least_regret(alternatives, adopted, limits, *proof) for proof in proofs]
+    upper = float(adopted.gaps @ visits)
+    lower = min(max(bounds), upper)
+    status, information = (
+        Status.of(lower, upper, TOLERANCE, program.deadline.passed),
+        alternatives.information(visits),
+    )
+    certificate, multipliers = proofs[int(np.argmax(bounds))]
+    fitted = adopted.fields if model is None else None
+    return AllocationResult(
+        lower, upper, status, tuple(pulls), information, limits, certificate, multipliers, fitted
+    )
+
+
+def offline_program(
+    model_class: ModelClass,
+    model: object,
+    data: Data | None = None,
+    time_limit: float | None = None,
+    **limits: Any,
+) -> OfflineProgram:
+    """The program for the arguments of `allocate`."""
+    _, deadline = checked_effort(TOLERANCE, time_limit)
+    if data is not None and not isinstance(data, Data):
+        raise InputError("data", f"expected a Data object, got {checks.shown(data)}")
+    if model is None and data is not None:
+        with checks.inside("data"):
+            model = model_class.fit(data)
+    adopted = model_class.adopt(model)
+    constraints = SideConstraints.of(len(adopted.gaps), made=None if data is None else data.counts, **limits)
+    return OfflineProgram(model_class.alternatives(adopted), adopted, constraints, deadline)
+
+
+def least_regret(
+    alternatives: Alternatives,
+    model: Model,
+    limits: SideConstraints,
+    certificate: Certificate,
+    multipliers: Array,
+) -> float:
+    """The lower bound that multipliers prove on the regret of any allocation, whole or not."""
+    cells, cone = len(model.gaps), model.cone
+    ends = np.where(multipliers > 0, limits.lower, limits.upper)
+    multipliers = np.where(np.isfinite(ends), multipliers, 0.0)
+    worth = alternatives.mixture(certificate.alternatives, certificate.weights, cells)
+    worth = worth + multipliers[:cells] + multipliers[cells:] @ limits.weights
+    # Optimal decisions cost nothing, so what they are worth is charged to the total.
+    toll = cone.best_ratio(np.where(model.optimal, worth, -np.inf), cone.mass) * (1 + 1e-12)
+    required = certificate.weights.sum() * math.log(limits.horizon) + multipliers @ np.where(
+        multipliers, ends, 0.0
+    )
+    required -= toll * limits.total
+    if not 0 < required < np.inf:
+        return 0.0
+    return float(required / max(cone.best_ratio(worth - toll * cone.mass, model.gaps), 1e-300))
