@@ -2,6 +2,7 @@
 
 import math
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from graveslai.algorithms.tempered_aggregation import TemperedAggregation
 from graveslai.models import checks
 from graveslai.models.base import ModelClass
 from graveslai.models.checks import InputError
+from graveslai.programs.pool import playable
 from graveslai.programs.regions import Regions
 from graveslai.programs.regularity import Regularity
 from graveslai.programs.sharing import Sharing
@@ -72,14 +74,14 @@ class AE2(Agent):
         """Whether the test passes in the coming round."""
         return 1 < self.round <= self._last_exploit_round
 
-    def ask(self) -> int:
+    def ask(self) -> Any:
         if self.exploiting:
             return self._leader
         plan = self._explorer.plan(self._estimator.weights)
         q = 1 - (self.explore_rounds + 1) ** -0.5 if self.q is None else self.q
         return (plan.lambda_ if self._rng.random() < q else plan.omega).draw(self._rng)
 
-    def tell(self, decision: int, reward: float, observation: int | None = None) -> None:
+    def tell(self, decision: Any, reward: float, observation: Any = None) -> None:
         log_likelihoods = self._cover.log_likelihoods(decision, reward, observation)
         if self.exploiting:
             self._estimator.check(log_likelihoods)
@@ -89,7 +91,7 @@ class AE2(Agent):
             self._test()
         self.round += 1
 
-    def skip_to(self, last: int) -> tuple[int, int]:
+    def skip_to(self, last: int) -> tuple[Any, int]:
         rounds = max(0, int(min(last, self._last_exploit_round)) - self.round + 1) if self.exploiting else 0
         self.round += rounds
         return self._leader, rounds
@@ -126,7 +128,7 @@ def _prepared(model_class: ModelClass, accuracy: float) -> tuple[Regions, Regula
         raise InputError("class", "AE² needs a finite class")
     if len(cover) > MAX_MODELS:
         raise InputError("class", f"AE² takes at most {MAX_MODELS:,} models, got {len(cover):,}")
-    regions = Regions(model_class, cover, accuracy, np.inf)
+    regions = Regions(*playable(model_class, cover), accuracy, np.inf)
     return regions, Regularity.of(regions)
 
 

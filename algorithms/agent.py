@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from graveslai.models import checks
 from graveslai.solvers.arrays import Array
+from graveslai.solvers.cone import Cone
 
 Seed = int | np.random.SeedSequence | None
 
@@ -23,11 +27,11 @@ class Agent(ABC):
     departures: tuple[str, ...] = ()
 
     @abstractmethod
-    def ask(self) -> int:
-        """The decision to play now."""
+    def ask(self) -> Any:
+        """The decision to play now: an arm's number, or a policy as a tuple of actions for each step."""
 
     @abstractmethod
-    def tell(self, decision: int, reward: float, observation: int | None = None) -> None:
+    def tell(self, decision: Any, reward: float, observation: Any = None) -> None:
         """End the round with its outcome. Bad input raises `InputError` and changes nothing."""
 
     @property
@@ -36,19 +40,24 @@ class Agent(ABC):
         """Whether the coming round's decision is settled, and its outcome will be ignored."""
 
     @abstractmethod
-    def skip_to(self, last: int) -> tuple[int, int]:
+    def skip_to(self, last: int) -> tuple[Any, int]:
         """Pass the coming exploit rounds, up to round `last`. Returns their decision and their number."""
 
 
 class Lottery:
     """A distribution over decisions that is quick to draw from many times."""
 
-    def __init__(self, probabilities: Array) -> None:
-        self.probabilities = probabilities
-        self._cumulative = probabilities.cumsum().tolist()
+    def __init__(self, allocation: Array, cone: Cone) -> None:
+        self.probabilities, self._cone = allocation, cone
 
-    def draw(self, rng: np.random.Generator) -> int:
-        return bisect_right(self._cumulative, rng.random() * self._cumulative[-1])
+    def draw(self, rng: np.random.Generator) -> Any:
+        decisions, cumulative = self._menu
+        return decisions[bisect_right(cumulative, rng.random() * cumulative[-1])]
+
+    @cached_property
+    def _menu(self) -> tuple[Sequence[Any], list[float]]:
+        menu = self._cone.menu(self.probabilities)
+        return menu.decisions, menu.weights.cumsum().tolist()
 
 
 def generator(seed: Seed) -> np.random.Generator:

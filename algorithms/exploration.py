@@ -7,7 +7,7 @@ import numpy as np
 from graveslai.algorithms.agent import Lottery
 from graveslai.programs.aec import attained, distributions
 from graveslai.programs.sharing import Share, Sharing
-from graveslai.solvers.arrays import Array, Indices, traces
+from graveslai.solvers.arrays import TRACE, Array, Indices, traces
 from graveslai.solvers.branching import Game, Node, Search, lower_bound
 from graveslai.solvers.result import TOLERANCE
 
@@ -77,9 +77,17 @@ class Explorer:
         limit = sharing.regions[likeliest].glc
         if not share.models and limit.upper == 0 and traces(limit.allocation).any():
             # Its glc of 0 is not attained, so no λ covers it. The limit of its allocations is the next best.
-            lambda_ = np.where(limit.allocation == np.inf, 1.0, limit.allocation)
+            optimal = self._cone.evenly(limit.allocation == np.inf)
+            lambda_ = lambda_ if optimal is None else optimal + np.minimum(limit.allocation, TRACE)
         needed = traces(lambda_) | traces(omega)
         if needed.any():  # a trace cannot be played, so these decisions get half of ω
-            omega = (omega + needed / needed.sum()) / 2
+            probes = self._cone.settled(needed.astype(float))
+            omega = (omega + probes / (self._cone.mass @ probes)) / 2
         covered = np.array(share.models, np.intp)
-        return Plan(Lottery(lambda_), Lottery(omega), covered, float(weights[covered].sum()), search.proof)
+        return Plan(
+            Lottery(lambda_, self._cone),
+            Lottery(omega, self._cone),
+            covered,
+            float(weights[covered].sum()),
+            search.proof,
+        )

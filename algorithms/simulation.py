@@ -1,7 +1,11 @@
 """Plays agents against a model, jumping over the rounds that cannot change them."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +35,7 @@ class Trajectory:
 
     checkpoints: tuple[int, ...]
     regret: Array
-    pulls: tuple[int, ...]
+    pulls: dict[Any, int]
     played: int
 
 
@@ -52,7 +56,7 @@ def simulate(
 
     >>> from graveslai import AE2, Finite
     >>> pair = Finite([[0.9, 0.1], [0.1, 0.9]], "bernoulli")
-    >>> sum(simulate(AE2(pair, seed=0), pair.model(0), 1e100, seed=1).pulls) == 10**100
+    >>> sum(simulate(AE2(pair, seed=0), pair.model(0), 1e100, seed=1).pulls.values()) == 10**100
     True
     """
     stops = checked_checkpoints(horizon, checkpoints)
@@ -63,7 +67,8 @@ def simulate(
         raise InputError("model", f"expected a model built by its class, got {checks.shown(model)}")
     # Ignored outcomes have a stream of their own, so that skipping them leaves the others as they are.
     informative, ignored = generator(seed).spawn(2)
-    pulls, regret, played = [0] * len(model.gaps), [], 0
+    pulls: Counter[Any] = Counter()
+    regret, played, gap = [], 0, cache(lambda decision: float(model.visits(decision) @ model.gaps))
     for stop in stops:
         while agent.round <= stop:
             if jump and agent.exploiting:
@@ -75,8 +80,8 @@ def simulate(
             decision = agent.ask()
             agent.tell(decision, *model.draw(decision, ignored if agent.exploiting else informative))
             pulls[decision] += 1
-        regret.append(float(np.array(pulls, float) @ model.gaps))
-    return Trajectory(stops, np.array(regret), tuple(pulls), played)
+        regret.append(math.fsum(count * gap(decision) for decision, count in pulls.items()))
+    return Trajectory(stops, np.array(regret), dict(pulls), played)
 
 
 def checked_checkpoints(horizon: float, checkpoints: Sequence[float]) -> tuple[int, ...]:
@@ -88,7 +93,7 @@ def checked_checkpoints(horizon: float, checkpoints: Sequence[float]) -> tuple[i
 def _too_long(agent: Agent, model: Model, max_played: int) -> str:
     cause = (
         "The model has tied optimal decisions, so the exploit test may never pass"
-        if model.optimal.sum() > 1
+        if model.least_gap == 0
         else "Some rivals are very hard to rule out, or the agent does not jump"
     )
     return (

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+import graveslai as gl
+
 BENCHMARKS = {}
 
 
@@ -38,12 +40,19 @@ def compare(title, ours, baseline=None, name="", agree=1e-4):
     """One row. `ours` returns a bracket, which must hold the value that `baseline` returns."""
     result, seconds = timed(ours)
     row = f"{title:<58}{seconds * 1e3:>11.2f} ms {peak_megabytes():>6.0f} MB  {result.status:<10}"
+    if result.status is not gl.Status.OPTIMAL:
+        row += f" [{result.lower:.6g}, {result.upper:.6g}]"
     if baseline is None:
         return row
     value, plain_seconds = timed(baseline)
     if not result.lower * (1 - agree) - 1e-9 <= value <= result.upper * (1 + agree) + 1e-9:
         raise AssertionError(f"{title}: {name} gives {value}, outside [{result.lower}, {result.upper}]")
     return f"{row} {plain_seconds / seconds:>7.1f} x {name}"
+
+
+def solved(kind, model, *arguments, **settings):
+    """The task of building a class and finding a model's glc."""
+    return lambda: gl.glc(kind(*arguments, **settings), model)
 
 
 def command_line(title, problem, command, *options):

@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 from scipy.special import expit, rel_entr
 
 import graveslai as gl
-from benchmarks.harness import benchmark, command_line, compare
+from benchmarks.harness import benchmark, command_line, compare, solved
 
 
 def covering(gaps, rows):
@@ -72,11 +72,6 @@ def with_slsqp(arms, theta, mean, kl, bounds=None):
 
 def gaussian_kl(p, q):
     return (p - q) ** 2 / 2
-
-
-def solved(kind, model, *arguments, **settings):
-    """The task of building a class and solving it."""
-    return lambda: gl.glc(kind(*arguments, **settings), model)
 
 
 @benchmark

@@ -5,24 +5,31 @@ from graveslai.algorithms.agent import Agent
 from graveslai.algorithms.runs import RunResult, run
 from graveslai.algorithms.simulation import RunTooLongError, Trajectory, simulate
 from graveslai.algorithms.tempered_aggregation import TemperedAggregation
+from graveslai.environments import from_gymnasium
 from graveslai.logs import load_log
 from graveslai.models.base import Alternatives, Model, ModelClass
 from graveslai.models.checks import InputError
+from graveslai.models.contextual_linear import ContextualLinear
 from graveslai.models.convex import Convex
 from graveslai.models.custom import Custom
 from graveslai.models.data import Data
 from graveslai.models.finite import Finite
+from graveslai.models.finite_mdp import FiniteContextual, FiniteMdp
 from graveslai.models.generalized_linear import GeneralizedLinear
 from graveslai.models.informative_arm import InformativeArm
+from graveslai.models.known_dynamics import KnownDynamicsMdp
 from graveslai.models.linear import Linear
 from graveslai.models.lipschitz import Lipschitz
+from graveslai.models.mdp import Episode
+from graveslai.models.semi_bandit import SemiBandit
+from graveslai.models.tabular import TabularMdp
 from graveslai.models.unimodal import Unimodal
 from graveslai.models.unstructured import Unstructured
 from graveslai.problem import Problem, load
 from graveslai.programs.aec import AecResult, aec
 from graveslai.programs.allocation import AllocationResult, allocate
 from graveslai.programs.export import aec_program, allocation_program, glc_program
-from graveslai.programs.graves_lai import GlcResult, glc
+from graveslai.programs.graves_lai import GlcResult, glc, policies
 from graveslai.programs.offline import InfeasibleError
 from graveslai.programs.regions import is_epsilon_optimal
 from graveslai.programs.socp import glc_socp
@@ -37,15 +44,20 @@ __all__ = [
     "Agent",
     "AllocationResult",
     "Alternatives",
+    "ContextualLinear",
     "Convex",
     "Custom",
     "Data",
+    "Episode",
     "Finite",
+    "FiniteContextual",
+    "FiniteMdp",
     "GeneralizedLinear",
     "GlcResult",
     "InfeasibleError",
     "InformativeArm",
     "InputError",
+    "KnownDynamicsMdp",
     "Linear",
     "Lipschitz",
     "Model",
@@ -53,8 +65,10 @@ __all__ = [
     "Problem",
     "RunResult",
     "RunTooLongError",
+    "SemiBandit",
     "SolverError",
     "Status",
+    "TabularMdp",
     "TemperedAggregation",
     "Trajectory",
     "Unimodal",
@@ -64,6 +78,7 @@ __all__ = [
     "aec_program",
     "allocate",
     "allocation_program",
+    "from_gymnasium",
     "glc",
     "glc_program",
     "glc_socp",
@@ -71,6 +86,7 @@ __all__ = [
     "load",
     "load_log",
     "load_result",
+    "policies",
     "run",
     "save_result",
     "simulate",

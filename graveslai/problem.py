@@ -10,12 +10,17 @@ from graveslai import documents
 from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
+from graveslai.models.contextual_linear import ContextualLinear
 from graveslai.models.data import Data
 from graveslai.models.finite import Finite
+from graveslai.models.finite_mdp import FiniteContextual, FiniteMdp
 from graveslai.models.generalized_linear import GeneralizedLinear
 from graveslai.models.informative_arm import InformativeArm
+from graveslai.models.known_dynamics import KnownDynamicsMdp
 from graveslai.models.linear import Linear
 from graveslai.models.lipschitz import Lipschitz
+from graveslai.models.semi_bandit import SemiBandit
+from graveslai.models.tabular import TabularMdp
 from graveslai.models.unimodal import Unimodal
 from graveslai.models.unstructured import Unstructured
 from graveslai.programs.aec import checked_cover, checked_weights
@@ -30,6 +35,12 @@ KINDS: dict[str, Callable[..., ModelClass]] = {
     "informative-arm": InformativeArm,
     "linear": Linear,
     "generalized-linear": GeneralizedLinear,
+    "semi-bandit": SemiBandit,
+    "contextual-linear": ContextualLinear,
+    "finite-contextual": FiniteContextual,
+    "tabular-mdp": TabularMdp,
+    "known-dynamics-mdp": KnownDynamicsMdp,
+    "finite-mdp": FiniteMdp,
 }
 
 

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from graveslai import documents
 from graveslai.algorithms.runs import RunResult
 from graveslai.models import checks
 from graveslai.models.checks import InputError
+from graveslai.models.flows import Policy, named
 from graveslai.programs.aec import AecCertificate, AecResult
 from graveslai.programs.allocation import AllocationResult
 from graveslai.programs.graves_lai import Certificate, GlcResult
@@ -91,21 +91,48 @@ def _bracket(fields: Mapping[str, Any]) -> Bracket:
 
 
 def _glc_fields(result: GlcResult) -> dict[str, Any]:
-    return {
+    fields = {
         **_bracket_fields(result),
         "allocation": result.allocation,
         "certificate": vars(result.certificate),
     }
+    if result.has_few_policies:
+        fields["policies"] = [
+            {"weight": weight, "policy": policy} for weight, policy in result.policies or ()
+        ]
+    return fields
 
 
 def _glc_result(document: object) -> GlcResult:
-    fields = checks.keyed("", document, [*_BRACKET, "allocation", "certificate"])
+    fields = checks.keyed("", document, [*_BRACKET, "allocation", "certificate"], ["policies"])
+    with checks.inside("policies"):
+        entries = [
+            checks.keyed("", entry, ["weight", "policy"]) for entry in _tables(fields.get("policies", []))
+        ]
+        mixture = [
+            (checks.number("weight", each["weight"], 0, np.inf), _policy(each["policy"])) for each in entries
+        ]
     return GlcResult(
         **vars(_bracket(fields)),
-        allocation=_numbers("allocation", fields["allocation"], "decision"),
+        allocation=_cells("allocation", fields["allocation"]),
         certificate=_certificate(fields["certificate"]),
         tolerance=fields["tolerance"],
+        decompose=mixture.copy if "policies" in fields else None,
     )
+
+
+def _cells(field: str, value: object) -> Array:
+    return _numbers(field, value, *["decision"] * min(max(1, checks.depth(value)), 3))
+
+
+def _policy(value: object) -> Policy:
+    return named(checks.indices("policy", checks.array("policy", value, "h", "s"), _MAX_INDEX))
+
+
+def _pool(value: object) -> tuple[Policy, ...] | None:
+    if value is not None and not isinstance(value, list):
+        raise InputError("policies", f"expected a list, got {checks.shown(value)}")
+    return None if value is None else tuple(map(_policy, value))
 
 
 def _certificate(document: object) -> Certificate:
@@ -120,7 +147,10 @@ def _certificate(document: object) -> Certificate:
 def _allocation_fields(result: AllocationResult) -> dict[str, Any]:
     return {
         **_bracket_fields(result),
-        **{name: getattr(result, name) for name in ("regret", "pulls", "remaining", "information", "fitted")},
+        **{
+            name: getattr(result, name)
+            for name in ("regret", "pulls", "remaining", "information", "fitted", "policies")
+        },
         "constraints": vars(result.constraints),
         "certificate": vars(result.certificate),
         "multipliers": result.multipliers,
@@ -138,11 +168,14 @@ def _allocation_result(document: object) -> AllocationResult:
         "certificate",
         "multipliers",
     ]
-    fields = checks.keyed("", document, [*_BRACKET, *names])
+    fields = checks.keyed("", document, [*_BRACKET, *names, "policies"])
     if not isinstance(fields["pulls"], list) or not fields["pulls"]:
         raise InputError("pulls", f"expected a list, got {checks.shown(fields['pulls'])}")
     with checks.inside("constraints"):
-        constraints = checks.built(partial(SideConstraints.of, len(fields["pulls"])), fields["constraints"])
+        limits = checks.keyed(
+            "", fields["constraints"], ["horizon", "budget", "made", "least", "most", "linear"]
+        )
+        constraints = SideConstraints.of(len(_numbers("least", limits["least"], "decision")), **limits)
     result = AllocationResult(
         **vars(_bracket(fields)),
         pulls=tuple(checks.whole("pulls", count, 0, checks.MAX_HORIZON) for count in fields["pulls"]),
@@ -151,7 +184,11 @@ def _allocation_result(document: object) -> AllocationResult:
         certificate=_certificate(fields["certificate"]),
         multipliers=checks.array("multipliers", fields["multipliers"], "constraint"),
         fitted=fields["fitted"],
+        policies=_pool(fields["policies"]),
         tolerance=fields["tolerance"],
+    )
+    checks.length(
+        "pulls", np.array(result.pulls), len(result.policies or constraints.made.tolist()), "decision"
     )
     for name in ("regret", "remaining"):
         if fields[name] != documents.plain(getattr(result, name)):
@@ -167,6 +204,7 @@ def _aec_fields(result: AecResult) -> dict[str, Any]:
         "on_cover": result.on_cover,
         "lambda": result.lambda_,
         "omega": result.omega,
+        "policies": result.policies,
         "covered": result.covered,
         "certificate": {
             "glc": [{"model": index, **_glc_fields(glc)} for index, glc in result.certificate.glc.items()],
@@ -176,7 +214,7 @@ def _aec_fields(result: AecResult) -> dict[str, Any]:
 
 
 def _aec_result(document: object) -> AecResult:
-    names = ["epsilon", "n_max", "on_cover", "lambda", "omega", "covered", "certificate"]
+    names = ["epsilon", "n_max", "on_cover", "lambda", "omega", "policies", "covered", "certificate"]
     fields = checks.keyed("", document, [*_BRACKET, *names])
     with checks.inside("certificate"):
         proof = checks.keyed("", fields["certificate"], ["glc", "tree"])
@@ -189,8 +227,9 @@ def _aec_result(document: object) -> AecResult:
             tree = [_node(entry) for entry in _tables(proof["tree"])]
     return AecResult(
         **vars(_bracket(fields)),
-        lambda_=_numbers("lambda", fields["lambda"], "decision"),
-        omega=_numbers("omega", fields["omega"], "decision"),
+        lambda_=_cells("lambda", fields["lambda"]),
+        omega=_cells("omega", fields["omega"]),
+        policies=_pool(fields["policies"]),
         covered=_indices("covered", fields["covered"]),
         certificate=AecCertificate(coefficients, tree),
         on_cover=fields["on_cover"],

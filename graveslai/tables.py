@@ -1,6 +1,7 @@
 """Results as text for a terminal."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,20 +15,27 @@ from graveslai.programs.graves_lai import GlcResult
 from graveslai.solvers.arrays import TRACE, Array, Indices, Numbers, smallest
 from graveslai.solvers.result import Bracket, Status
 
+_AXES = {1: ["decision"], 2: ["context", "action"], 3: ["step", "state", "action"]}
 _MAX_ROWS = 30
 _MAX_ALTERNATIVES = 10
 
 
 def glc_table(result: GlcResult, model_class: ModelClass, model: Model) -> str:
     """The coefficient, the allocation, and the alternatives that force it."""
-    pulls, certificate = result.allocation, result.certificate
-    regret = np.where(model.optimal | (pulls <= TRACE), 0.0, pulls) * model.gaps
-    shown = _largest(np.where(model.optimal, np.inf, regret + (pulls > 0)))
-    rows = [(cell, model.gaps[cell], pulls[cell], regret[cell]) for cell in shown]
-    parts = [
-        _headline("Graves-Lai coefficient", result),
-        _table(["decision", "gap", "pulls / log T", "regret / log T"], rows, len(pulls)),
+    pulls, certificate = result.allocation.ravel(), result.certificate
+    regret = np.where((model.gaps > 0) & (pulls > TRACE), pulls, 0.0) * model.gaps
+    shown = _largest(np.where(model.optimal, np.inf if model.cone.is_listed else 0.0, regret + (pulls > 0)))
+    rows = [(*_place(cell, model.shape), model.gaps[cell], pulls[cell], regret[cell]) for cell in shown]
+    header = [
+        *_AXES[len(model.shape)],
+        "gap",
+        f"{'pulls' if model.cone.is_listed else 'visits'} / log T",
+        "regret / log T",
     ]
+    parts = [_headline("Graves-Lai coefficient", result), _table(header, rows, len(pulls))]
+    if result.has_few_policies:
+        weights, policies = zip(*result.policies or (), strict=True)
+        parts.append(_policy_table(policies, {"episodes / log T": weights}))
     if len(certificate.weights):
         parts.append(_binding(model_class, model, certificate.alternatives, certificate.weights))
     return "\n\n".join(parts)
@@ -38,14 +46,17 @@ def aec_table(result: AecResult) -> str:
     limit = f", n_max = {result.n_max:g}" if result.n_max < math.inf else ""
     scope = " on the cover" if result.on_cover else ""
     title = f"Allocation-Estimation Coefficient{scope} (epsilon = {result.epsilon:g}{limit})"
-    rows = [
-        (cell, result.lambda_[cell], result.omega[cell]) for cell in _largest(result.lambda_ + result.omega)
-    ]
+    lambda_, omega, shape = result.lambda_.ravel(), result.omega.ravel(), result.omega.shape
+    if result.policies:
+        table = _policy_table(result.policies, {"lambda": lambda_, "omega": omega})
+    else:
+        rows = [(*_place(cell, shape), lambda_[cell], omega[cell]) for cell in _largest(lambda_ + omega)]
+        table = _table([*_AXES[len(shape)], "lambda", "omega"], rows, len(omega))
     covered = ", ".join(map(str, result.covered[:_MAX_ROWS])) + ", ..." * (len(result.covered) > _MAX_ROWS)
     return "\n\n".join(
         [
             _headline(title, result),
-            _table(["decision", "lambda", "omega"], rows, len(result.omega)),
+            table,
             f"Models that lambda covers: {covered or 'none'}",
         ]
     )
@@ -53,12 +64,17 @@ def aec_table(result: AecResult) -> str:
 
 def allocation_table(result: AllocationResult, model_class: ModelClass, model: Model) -> str:
     """The pulls, what is left of them, and the alternatives and constraints that force them."""
-    limits, pulls = result.constraints, np.array(result.pulls, float)
-    shown, regret = _largest(np.where(model.optimal, np.inf, pulls * model.gaps)), pulls * model.gaps
-    columns: dict[str, Any] = {"decision": range(len(pulls)), "gap": model.gaps, "pulls": result.pulls}
-    if limits.made.any():
-        columns |= {"made": limits.made.astype(int), "left to pull": result.remaining}
-    rows = [[*(column[cell] for column in columns.values()), regret[cell]] for cell in shown]
+    limits = result.constraints
+    if result.policies:
+        table = _policy_table(result.policies, {"episodes": result.pulls})
+    else:
+        regret = np.array(result.pulls, float) * model.gaps
+        columns: dict[str, Any] = {"decision": range(len(regret)), "gap": model.gaps, "pulls": result.pulls}
+        if limits.made.any():
+            columns |= {"made": limits.made.astype(int), "left to pull": result.remaining}
+        shown = _largest(np.where(model.optimal, np.inf, regret))
+        rows = [[*(column[cell] for column in columns.values()), regret[cell]] for cell in shown]
+        table = _table([*columns, "regret"], rows, len(regret))
     lines = [
         f"Regret of {sum(result.pulls):.15g} pulls: {result.regret:.8g} (none has less than {result.lower:.8g})",
         f"Information: at least {result.information:.6g}, where log T is {math.log(limits.horizon):.6g}",
@@ -69,7 +85,7 @@ def allocation_table(result: AllocationResult, model_class: ModelClass, model: M
         lines.append(
             "Planned for the given model; the data count as pulls made. To fit a model to them, use --fit"
         )
-    parts = ["\n".join(lines), _table([*columns, "regret"], rows, len(pulls))]
+    parts = ["\n".join(lines), table]
     if len(result.certificate.weights):
         parts.append(
             _binding(model_class, model, result.certificate.alternatives, result.certificate.weights)
@@ -124,6 +140,21 @@ def _binding(model_class: ModelClass, model: Model, witnesses: Numbers, weights:
     lines = [f"{weights[index] / weights.sum():7.1%}  {describe(witnesses[index])}" for index in chosen]
     more = [f"  and {len(weights) - len(chosen):,} more"] * (len(weights) > len(chosen))
     return "\n".join(["Binding alternatives, by weight:", *lines, *more])
+
+
+def _place(cell: np.intp, shape: tuple[int, ...]) -> tuple[np.intp, ...]:
+    return np.unravel_index(cell, shape)
+
+
+def _policy_table(policies: Sequence[Any], columns: Mapping[str, Any]) -> str:
+    """One policy a row, as its action in each state, step after step."""
+    rows = []
+    for index in _largest(np.array(list(columns.values()), float).sum(axis=0)):
+        text = " | ".join(" ".join(map(str, actions)) for actions in policies[index])
+        rows.append(
+            [*(column[index] for column in columns.values()), textwrap.shorten(text, 80, placeholder=" ...")]
+        )
+    return _table([*columns, "policy: actions by state | next step ..."], rows, len(policies))
 
 
 def _fields(fields: Mapping[str, Any]) -> str:

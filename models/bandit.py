@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from graveslai.models import checks
-from graveslai.models.base import Cover, Model, ModelClass
+from graveslai.models.base import ListedCover, Model, ModelClass
 from graveslai.models.checks import InputError
 from graveslai.models.families import Family, Poisson
 from graveslai.solvers.arrays import Array, Indices, Mask, activity
@@ -24,9 +24,11 @@ _CACHED_ENTRIES = 2**14  # long tables are built in pieces that fit the processo
 class BanditModel(Model):
     """Mean rewards (decisions,), and the probabilities (decisions, symbols) of side observations if any."""
 
+    family: Family
+
     def __init__(
         self,
-        owner: "BanditClass",
+        owner: Any,
         fields: Mapping[str, Any],
         means: Array,
         observations: Array | None = None,
@@ -36,12 +38,12 @@ class BanditModel(Model):
         self.best_mean = float(means.max())
         self.optimal = self.family.same(self.best_mean, means)
         self.gaps = np.where(self.optimal, 0.0, self.best_mean - means)
-        self.cone = Cone(len(means))
+        self.shape, self.cone = means.shape, Cone(len(means))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.family.name}, means={np.array2string(self.means, threshold=12)})"
 
-    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, int | None]:
+    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, Any]:
         reward = self.family.draw(self.means.item(decision), decision, rng)
         if self.observations is None:
             return reward, None
@@ -72,7 +74,7 @@ class BanditClass(ModelClass):
         )
 
 
-class BanditCover(Cover):
+class BanditCover(ListedCover):
     """Bandit models as arrays: `means` (models, decisions) and `observations` (models, decisions, symbols)."""
 
     def __init__(
@@ -88,11 +90,12 @@ class BanditCover(Cover):
         return self._model_at(index)
 
     def divergences_from(self, reference: Any, among: Indices | None = None) -> Array:
-        """The table's rows for the models `among`, or for all."""
         checks.length("model", reference.means, self.means.shape[1], "decision of the cover")
         among = np.arange(len(self)) if among is None else among
         table = np.empty((len(among), self.means.shape[1]), order="F")
-        step = max(1, _CACHED_ENTRIES // table.shape[1])
+        step = max(
+            1, _CACHED_ENTRIES // (self.means if self.observations is None else self.observations)[0].size
+        )
         for start in range(0, len(among), step):
             part, models = table[start : start + step], among[start : start + step]
             part[:] = self.family.divergence(reference.means, self.means.T.take(models, axis=1).T)
@@ -100,9 +103,11 @@ class BanditCover(Cover):
                 part += SYMBOLS.divergence(reference.observations, self.observations[models]).sum(axis=-1)
         return table
 
-    def agreeing(self, reference: BanditModel, decisions: Mask, among: Indices) -> Indices:
-        """The models `among` that give the outcomes of `reference` at these decisions."""
-        for decision in decisions.nonzero()[0]:
+    def alternatives_to(self, model: Model) -> Mask:
+        return reduce(np.logical_and, map(self.rivals, model.optimal.nonzero()[0].tolist()))
+
+    def agreeing(self, reference: Any, cells: Mask, among: Indices) -> Indices:
+        for decision in cells.nonzero()[0]:
             among = among[self.family.same(reference.means[decision], self.means[:, decision][among])]
             if self.observations is not None and reference.observations is not None:
                 same = SYMBOLS.same(reference.observations[decision], self.observations[among, decision])

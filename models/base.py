@@ -13,7 +13,7 @@ import numpy as np
 
 from graveslai.models.checks import InputError, built
 from graveslai.models.data import Data
-from graveslai.solvers.arrays import Array, Mask, Numbers, activity
+from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, activity
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.covering import Cuts
 
@@ -27,6 +27,7 @@ class Model(ABC):
         gaps: (cells,) the regret of one visit to each cell.
         optimal: (cells,) the cells that optimal decisions visit.
         cone: the allocations that can be played.
+        shape: how users see the cells arranged.
     """
 
     owner: "ModelClass"
@@ -34,9 +35,28 @@ class Model(ABC):
     gaps: Array
     optimal: Mask
     cone: Cone
+    shape: tuple[int, ...]
+
+    @property
+    def best_decision(self) -> Any:
+        """An optimal decision."""
+        return self.cone.names[int(self.optimal.argmax())]
+
+    @property
+    def least_gap(self) -> float:
+        """The least gap of a suboptimal decision, or a positive bound on it; 0 if optimal decisions tie."""
+        return 0.0 if self.optimal.sum() > 1 else float(self.gaps[~self.optimal].min(initial=np.inf))
+
+    def visits(self, decision: Any) -> Array:
+        """(cells,) how often one round of a decision visits each cell, on average."""
+        return np.where(np.arange(len(self.gaps)) == self.cone.names.index(decision), 1.0, 0.0)
+
+    def name(self, cell: int) -> str:
+        """A cell in words."""
+        return f"decision {cell}"
 
     @abstractmethod
-    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, int | None]:
+    def draw(self, decision: Any, rng: np.random.Generator) -> tuple[float, Any]:
         """The reward and the observation of one round."""
 
     @abstractmethod
@@ -88,6 +108,11 @@ class Alternatives(ABC):
 class Cover(ABC):
     """A finite list of a class's models, for the estimator and for the supremum in the AEC."""
 
+    @property
+    def shares_cone(self) -> bool:
+        """Whether a distribution over decisions is the same allocation in every model."""
+        return True
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -111,11 +136,11 @@ class Cover(ABC):
         """(models,) up to a shared constant. Raises `InputError` for what is no outcome of this class."""
 
     @abstractmethod
-    def best_decision(self, weights: Array) -> int:
+    def best_decision(self, weights: Array) -> Any:
         """A decision with the best mean reward under a mixture of the models."""
 
     @abstractmethod
-    def rivals(self, decision: int) -> Mask:
+    def rivals(self, decision: Any) -> Mask:
         """(models,) those in which `decision` is not optimal."""
 
     @abstractmethod
@@ -125,6 +150,22 @@ class Cover(ABC):
     @abstractmethod
     def sub_gaussian(self) -> float:
         """A ``V`` for Assumption 2.2 of Wagenmaker and Foster; infinite where there is none."""
+
+
+class ListedCover(Cover):
+    """A cover that can also be a whole class."""
+
+    @abstractmethod
+    def divergences_from(self, reference: Model, among: Indices | None = None) -> Array:
+        """The rows of the models `among`, or of all."""
+
+    @abstractmethod
+    def alternatives_to(self, model: Model) -> Mask:
+        """(models,) those that share no optimal decision with `model`."""
+
+    @abstractmethod
+    def agreeing(self, reference: Model, cells: Mask, among: Indices) -> Indices:
+        """The models `among` that give the outcomes of `reference` at these cells."""
 
 
 class ModelClass(ABC):

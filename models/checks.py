@@ -3,7 +3,7 @@
 import inspect
 import numbers
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, Literal, TypeVar
@@ -11,6 +11,9 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from graveslai.solvers.arrays import Array, Indices, Mask, Numbers
+
+SUMS = 1e-5
+"""How far from 1 rounded probabilities may sum."""
 
 Built = TypeVar("Built")
 
@@ -35,12 +38,13 @@ def shown(value: object) -> str:
     return reprlib.repr(value.item() if isinstance(value, np.generic) else value)
 
 
-def require(field: str, values: Numbers, allowed: Mask, expected: str) -> None:
-    """Refuse the first entry of `values` that is not `allowed`."""
+def require(field: str, values: Numbers, allowed: Mask, expected: str, axes: Sequence[str] = ()) -> None:
+    """Refuse the first entry of `values` that is not `allowed`, with the names of its `axes` if given."""
     if not allowed.all():
         position = np.unravel_index(allowed.argmin(), allowed.shape)
         suffix = "".join(f"[{index}]" for index in position)
-        raise InputError(field + suffix, f"expected {expected}, got {shown(values[position])}")
+        place = f" at ({', '.join(axes)}) = {tuple(map(int, position))}" if axes else ""
+        raise InputError(field + suffix, f"expected {expected}, got {shown(values[position])}{place}")
 
 
 def array(
@@ -150,12 +154,12 @@ def length(field: str, values: Numbers, size: int, each: str) -> None:
         raise InputError(field, f"expected {size} entries, one for each {each}, got {len(values)}")
 
 
-def distributions(field: str, values: Array) -> Array:
+def distributions(field: str, values: Array, axes: Sequence[str] = ()) -> Array:
     """`values` with its last axis summing to 1, which it must already do up to rounding."""
     require(field, values, values >= 0, "a probability")
     totals = values.sum(axis=-1)
-    require(field, totals, np.abs(totals - 1) <= 1e-5, "probabilities that sum to 1")
-    return np.asarray(values / totals[..., None])
+    require(field, totals, np.abs(totals - 1) <= SUMS, "probabilities that sum to 1", axes)
+    return values if np.abs(totals - 1).max() < 1e-15 else np.asarray(values / totals[..., None])
 
 
 def choice(field: str, value: object, options: Iterable[str]) -> str:

@@ -1,7 +1,5 @@
 """A class given as a list of models."""
 
-from functools import cached_property, reduce
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,8 +9,8 @@ from graveslai.models.base import Alternatives
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import family_named
-from graveslai.solvers.arrays import Array, Indices, Numbers, activity
-from graveslai.solvers.covering import Cuts, Oracle, listed
+from graveslai.models.listed import ListedAlternatives
+from graveslai.solvers.arrays import activity
 
 
 class Finite(BanditClass):
@@ -66,42 +64,4 @@ class Finite(BanditClass):
         return self.model(int(misfit.argmin()))
 
     def alternatives(self, model: BanditModel) -> Alternatives:
-        return _ListedAlternatives(self._members, model)
-
-
-class _ListedAlternatives(Alternatives):
-    """The witness is ``[index]``."""
-
-    def __init__(self, members: BanditCover, model: BanditModel) -> None:
-        self._members, self._model = members, model
-        self._is_alternative = reduce(
-            np.logical_and, map(members.rivals, model.optimal.nonzero()[0].tolist())
-        )
-
-    def closest(self, weights: Array, count: int) -> Cuts:
-        optimal = self._model.optimal
-        if (weights[optimal] == np.inf).all():
-            return self._confusing(np.where(optimal, 0.0, weights), count)
-        return self._all(weights, count)
-
-    def divergences(self, witnesses: Numbers) -> Array:
-        checks.length("alternatives[0]", witnesses.T, 1, "of: index")
-        chosen = checks.indices("alternatives", witnesses[:, 0], len(self._members))
-        checks.require("alternatives", chosen, self._is_alternative[chosen], "a model with another optimum")
-        return self._members.divergences_from(self._model, chosen)
-
-    def describe(self, witness: Numbers) -> str:
-        index = int(witness[0])
-        return f"model {index}, whose best decision is {self._members.means[index].argmax()}"
-
-    @cached_property
-    def _all(self) -> Oracle:
-        return self._oracle(self._is_alternative.nonzero()[0])
-
-    @cached_property
-    def _confusing(self) -> Oracle:
-        among = self._is_alternative.nonzero()[0]
-        return self._oracle(self._members.agreeing(self._model, self._model.optimal, among))
-
-    def _oracle(self, among: Indices) -> Oracle:
-        return listed(Cuts(self._members.divergences_from(self._model, among), among[:, None]))
+        return ListedAlternatives(self._members, model)

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.bandit import BanditClass, BanditModel
+from graveslai.models.base import Model
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import Family, family_named
 from graveslai.models.parameters import Polytope
 from graveslai.models.shifts import ShiftAlternatives
-from graveslai.solvers.arrays import Array, Indices, Mask, Numbers
+from graveslai.solvers.arrays import Array, Indices, Numbers
 from graveslai.solvers.interior_point import Linearisation
 from graveslai.solvers.metric import Metric, Nearest, Ties, lengths, nearest_ties, split_space, whitener
 
@@ -61,9 +62,7 @@ class Linear(BanditClass):
 
     def model(self, theta: ArrayLike) -> BanditModel:
         """The model with this parameter."""
-        values = checks.array("theta", theta, "d")
-        checks.length("theta", values, self.arms.shape[1], "feature")
-        self.allowed.check("theta", values)
+        values = self.allowed.member(theta)
         return BanditModel(self, {"theta": values}, self.means_of(self.arms @ values))
 
     def means_of(self, scores: Array) -> Array:
@@ -71,9 +70,7 @@ class Linear(BanditClass):
 
     def alternatives(self, model: BanditModel) -> ShiftAlternatives:
         groups = np.zeros(len(self.arms), np.intp)
-        return LinearAlternatives(
-            self.arms, model.fields["theta"], self.allowed, model.optimal, groups, self.family.sigma
-        )
+        return LinearAlternatives(self.arms, model, self.allowed, groups, self.family.sigma)
 
     def fit(self, data: Data) -> BanditModel:
         means = data.rewards(self.family, self.size)
@@ -99,15 +96,9 @@ class LinearAlternatives(ShiftAlternatives):
     """With ``H = Σ w x xᵀ/σ²``, closing a margin Δ along the target ``y`` costs ``Δ² / (2 yᵀH⁺y)``."""
 
     def __init__(
-        self,
-        features: Array,
-        theta: Array,
-        allowed: Polytope,
-        optimal: Mask,
-        groups: Indices,
-        sigma: Array | float,
+        self, features: Array, model: Model, allowed: Polytope, groups: Indices, sigma: Array | float
     ) -> None:
-        super().__init__(features, theta, allowed, optimal, groups)
+        super().__init__(features, model, allowed, groups)
         self.precisions = np.broadcast_to(1 / np.square(sigma), len(features))
         self._last: tuple[Array, Metric] | None = None
 

@@ -33,7 +33,7 @@ class LinkedAlternatives(ShiftAlternatives):
     """Each cell's loss is a smooth function of its move, least at 0 and rising on both sides."""
 
     def __init__(self, arms: Array, model: BanditModel, allowed: Polytope, link: Link) -> None:
-        super().__init__(arms, model.fields["theta"], allowed, model.optimal, np.zeros(len(arms), np.intp))
+        super().__init__(arms, model, allowed, np.zeros(len(arms), np.intp))
         self.model, self.link = model, link
 
     @abstractmethod

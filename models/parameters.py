@@ -72,6 +72,13 @@ class Polytope:
             terms = np.where(forms == 0, 0.0, np.array([forms * least, forms * most]))
         return terms.min(axis=0).sum(axis=1), terms.max(axis=0).sum(axis=1)
 
+    def member(self, theta: ArrayLike) -> Array:
+        """A user's θ, checked."""
+        values = checks.array("theta", theta, "d")
+        checks.length("theta", values, self.matrix.shape[1], "feature")
+        self.check("theta", values)
+        return values
+
     def check(self, field: str, theta: Array) -> None:
         """Refuse a θ outside the set, naming the bound."""
         for row in self.broken(theta).nonzero()[0]:

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from graveslai.models import checks
-from graveslai.models.base import Alternatives
+from graveslai.models.base import Alternatives, Model
 from graveslai.models.checks import InputError
 from graveslai.models.parameters import Polytope
-from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, smallest
+from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
 from graveslai.solvers.covering import Cuts
 from graveslai.solvers.interior_point import Linearisation
 from graveslai.solvers.metric import FEASIBLE, RANK, Metric, Nearest, Ties, lengths, split_space
@@ -29,9 +29,8 @@ class ShiftAlternatives(Alternatives):
 
     curved, exact = True, False
 
-    def __init__(
-        self, features: Array, theta: Array, allowed: Polytope, optimal: Mask, groups: Indices
-    ) -> None:
+    def __init__(self, features: Array, model: Model, allowed: Polytope, groups: Indices) -> None:
+        theta, optimal, self._name = model.fields["theta"], model.optimal, model.name
         self.theta, self.allowed, self.optimal, self._groups = theta, allowed, optimal, groups
         largest = np.maximum(features.max(axis=0), -features.min(axis=0))
         self.units = 2 ** np.log2(np.where(largest > 0, largest, 1.0)).round()
@@ -104,7 +103,7 @@ class ShiftAlternatives(Alternatives):
         theta = np.array2string(
             self.theta + witness, precision=4, threshold=8, suppress_small=True, max_line_width=999
         )
-        return f"{self.name(self.rivals[rival])} ties with the best at theta = {theta}"
+        return f"{self._name(self.rivals[rival])} ties with the best at theta = {theta}"
 
     def worth(self, witnesses: Numbers, shares: Array) -> Array:
         """`mixture` for pricing, without its checks."""
@@ -112,9 +111,6 @@ class ShiftAlternatives(Alternatives):
         return np.asarray(
             sum(shares[part] @ self.losses(self.moves(witnesses[part] * self.units)) for part in parts)
         )
-
-    def name(self, cell: int) -> str:
-        return f"decision {cell}"
 
     def moves(self, shifts: Array) -> Array:
         """(k, cells) how far each shift moves each score. What is only rounding counts as 0 at optimal cells."""

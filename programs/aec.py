@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from graveslai.models.base import Cover, ModelClass
 from graveslai.models.checks import InputError
 from graveslai.programs.aec_milp import solve_milp
 from graveslai.programs.graves_lai import GlcResult, checked_effort
+from graveslai.programs.pool import is_whole, playable
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Share, Sharing
 from graveslai.solvers.arrays import TRACE, Array, Indices, activity, divided
@@ -43,6 +45,8 @@ class AecResult(Bracket):
         covered: the models that are left to `lambda_`. It may be ε-optimal for others too.
         on_cover: whether the supremum ran over a cover, and not over the whole class.
         epsilon, n_max, tolerance: the settings that the bracket holds for.
+        policies: the pool that `lambda_` and `omega` range over, where the models' dynamics differ. Unless it
+            has every policy, `lower` is 0. Where the dynamics are shared, the two are occupancies.
     """
 
     lambda_: Array
@@ -53,6 +57,7 @@ class AecResult(Bracket):
     epsilon: float
     n_max: float
     tolerance: float
+    policies: Sequence[Any] | None = None
 
 
 def aec(
@@ -91,7 +96,8 @@ def aec(
     tolerance, deadline = checked_effort(tolerance, time_limit)
     method = checks.choice("method", method, METHODS)
     epsilon, limit = checked_accuracy(epsilon, n_max)
-    models, table = reference_table(model_class, model, weights, cover)
+    model_class, models = playable(model_class, checked_cover(model_class, cover))
+    table = reference_table(model_class, models, model, weights)
     sharing = Sharing(Regions(model_class, models, epsilon, limit))
     game = Game(table, sharing.regions.cone)
 
@@ -103,33 +109,32 @@ def aec(
     lambda_, omega = distributions(sharing, share, point)
     covered = np.array(sorted(share.models), np.intp)
     upper = attained(table, covered, omega)
-    lower = min(search.lower, upper)
+    lower = min(search.lower, upper) if is_whole(model_class) else 0.0
     used = {*share.models, *(row for node in search.proof if isinstance(node, Conflict) for row in node.rows)}
     certificate = AecCertificate({index: sharing.regions[index].glc for index in sorted(used)}, search.proof)
     status = Status.of(lower, upper, tolerance, deadline.passed)
+    shape, pool = models[0].shape, getattr(model_class, "policies", None)
     return AecResult(
         lower,
         upper,
         status,
-        lambda_,
-        omega,
+        lambda_.reshape(shape),
+        omega.reshape(shape),
         covered,
         certificate,
-        cover is not None,
-        epsilon,
-        limit,
-        tolerance,
+        on_cover=cover is not None,
+        epsilon=epsilon,
+        n_max=limit,
+        tolerance=tolerance,
+        policies=pool,
     )
 
 
-def reference_table(
-    model_class: ModelClass, model: object, weights: ArrayLike | None, cover: Sequence[object] | None
-) -> tuple[Cover, Array]:
-    """The cover that a user's arguments name, and ``d`` (models, cells) for their reference."""
-    models = checked_cover(model_class, cover)
+def reference_table(model_class: ModelClass, cover: Cover, model: object, weights: ArrayLike | None) -> Array:
+    """``d`` (models, cells) for a user's reference."""
     if weights is None:
-        return models, models.divergences_from(model_class.adopt(model))
-    return models, models.expected_divergences(checked_weights(weights, len(models)))
+        return cover.divergences_from(model_class.adopt(model))
+    return cover.expected_divergences(checked_weights(weights, len(cover)))
 
 
 def checked_cover(model_class: ModelClass, cover: Sequence[object] | None) -> Cover:
@@ -157,12 +162,13 @@ def checked_weights(weights: ArrayLike, size: int) -> Array:
 
 def distributions(sharing: Sharing, share: Share, point: Array) -> tuple[Array, Array]:
     """λ for the models of `share`, and ω from the game's `point`. One that is not needed copies the other."""
-    mass = sharing.regions.cone.mass
+    cone = sharing.regions.cone
     lambda_ = sharing.most_informative(share)
-    if (point > TRACE).any():
-        omega = divided(point, float(mass @ point))
-    elif point.any():
-        omega = (point > 0) / (mass @ (point > 0))  # traces alone are needed, so they share everything
+    if point.any():
+        point = (
+            point if (point > TRACE).any() else cone.settled(np.sign(point))
+        )  # traces alone share everything
+        omega = divided(point, float(cone.mass @ point))
     else:
         assert lambda_ is not None  # no row is left, so some model is covered
         omega = lambda_

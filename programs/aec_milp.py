@@ -6,6 +6,7 @@ A multiple of an ε-optimal η is ε-optimal, so its mass is fixed at n_max, whi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,19 +40,21 @@ def epigraph_program(regions: Regions, table: Array, conflicts: Sequence[Conflic
         )
     first_binary, rate = 2 * cone.size, 2 * cone.size + count
     binaries = first_binary + np.arange(count)
-    ceiling = 2 * table[table < np.inf].max(initial=0.0) or 1.0
+    ceiling = 2 * cone.best_ratio(np.where(table < np.inf, table, 0.0).max(axis=0), cone.mass) or 1.0
     separation = np.minimum(table / ceiling, _INFINITE)
 
     owners, gains, tolls = _rows_of_all(regions)
     margins = np.minimum(gains, _INFINITE * tolls.max(axis=1, keepdims=True, initial=0.0)) - tolls
     priced = (margins < 0).any(axis=1)
-    big_m = -n_max * margins[priced].min(axis=1, initial=0.0)
+    longest = cone.best_ratio(np.ones(cone.size), cone.mass)  # the most visits in one round
+    big_m = -n_max * longest * margins[priced].min(axis=1, initial=0.0)
     forbidden = np.array([~regions[model].allowed for model in range(count)], float)
     restricted = forbidden.any(axis=1)
     clashes = np.zeros((len(conflicts), count))
     for row, conflict in zip(clashes, conflicts, strict=True):
         row[list(conflict.rows)] = 1.0
 
+    balance = cone.balance(np.zeros(cone.size, bool))
     variables = [
         Variables("eta", cone.size),
         Variables("omega", cone.size),
@@ -59,13 +62,17 @@ def epigraph_program(regions: Regions, table: Array, conflicts: Sequence[Conflic
         Variables("t", 1, cost=-ceiling, upper=1.0),
     ]
     constraints = [
+        *balance,
+        *(replace(rows.shifted(cone.size), name=f"omega_{rows.name}") for rows in balance),
         Rows.dense("eta_mass", cone.mass[None], n_max, n_max),
         Rows.dense("omega_mass", cone.mass[None], 1, 1).shifted(cone.size),
         Rows.dense("informative", np.minimum(gains, _INFINITE), 0).plus(
             binaries[owners], regions.epsilon - 1
         ),
         Rows.dense("cheap", margins[priced], -big_m).plus(binaries[owners[priced]], -big_m),
-        Rows.dense("regret_free", forbidden[restricted], upper=n_max).plus(binaries[restricted], n_max),
+        Rows.dense("regret_free", forbidden[restricted], upper=n_max * longest).plus(
+            binaries[restricted], n_max * longest
+        ),
         Rows.dense("separated", separation, 0).shifted(cone.size).plus(binaries, 1).plus(rate, -1),
         Rows.dense("conflict", clashes, upper=clashes.sum(axis=1) - 1).shifted(first_binary),
     ]

@@ -31,6 +31,7 @@ class AllocationResult(Bracket):
             information against each would cost.
         multipliers: the same for each side constraint.
         fitted: the fields of the model that was fitted to the data, or None if a model was given.
+        policies: for an MDP, the policies whose episodes `pulls` counts.
     """
 
     pulls: tuple[int, ...]
@@ -39,6 +40,7 @@ class AllocationResult(Bracket):
     certificate: Certificate
     multipliers: Array
     fitted: Mapping[str, Any] | None
+    policies: Sequence[Any] | None = None
     tolerance: float = TOLERANCE
 
     @property
@@ -48,6 +50,8 @@ class AllocationResult(Bracket):
     @property
     def remaining(self) -> tuple[int, ...]:
         """The pulls still to make."""
+        if self.policies is not None:
+            return self.pulls
         return tuple(count - int(made) for count, made in zip(self.pulls, self.constraints.made, strict=True))
 
 
@@ -72,7 +76,8 @@ def allocate(
         model: the model to plan for. Without one, the class fits a model to `data`.
         data: pulls already made. They count towards the information and towards every constraint.
         budget: the most pulls in all, if that is fewer than the horizon.
-        least, most: limits on the pulls of every decision, or of each.
+        least, most: limits on the pulls of every decision, or of each. In an MDP they limit each pair's
+            expected visits, as do the `linear` ones.
         linear: mappings with `weights` (decisions,), a `least` or a `most` for the weighted sum of pulls,
             and perhaps a `name`.
         time_limit: seconds after which the search settles for what it has.
@@ -87,10 +92,15 @@ def allocate(
     program = offline_program(model_class, model, horizon=horizon, time_limit=time_limit, **request)
     adopted, alternatives, limits = program.model, program.alternatives, program.limits
     on_menu = program.solve()
-    pulls = [0] * len(adopted.gaps)
+    visits, pool = program.visits(np.array(on_menu, float)), None
+    played: dict[Any, int] = {}
     for decision, count in zip(program.menu.decisions, on_menu, strict=True):
-        pulls[decision] = count
-    visits = np.array(pulls, float)
+        if count:
+            played[decision] = played.get(decision, 0) + count
+    if adopted.cone.is_listed:
+        pulls = tuple(played.get(decision, 0) for decision in range(len(visits)))
+    else:
+        pool, pulls = tuple(played), tuple(played.values())
 
     cuts, weights, multipliers = program.multipliers()
     proofs = [
@@ -107,7 +117,7 @@ def allocate(
     certificate, multipliers = proofs[int(np.argmax(bounds))]
     fitted = adopted.fields if model is None else None
     return AllocationResult(
-        lower, upper, status, tuple(pulls), information, limits, certificate, multipliers, fitted
+        lower, upper, status, pulls, information, limits, certificate, multipliers, fitted, pool
     )
 
 
@@ -126,6 +136,8 @@ def offline_program(
         with checks.inside("data"):
             model = model_class.fit(data)
     adopted = model_class.adopt(model)
+    if data is not None and not adopted.cone.is_listed:
+        raise InputError("data", "cannot be used with an MDP or a contextual class")
     constraints = SideConstraints.of(len(adopted.gaps), made=None if data is None else data.counts, **limits)
     return OfflineProgram(model_class.alternatives(adopted), adopted, constraints, deadline)
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models.base import ModelClass
-from graveslai.programs.aec import reference_table
+from graveslai.programs.aec import checked_cover, reference_table
 from graveslai.programs.aec_milp import epigraph_program
 from graveslai.programs.allocation import offline_program
 from graveslai.programs.graves_lai import covering_of, solve_glc
+from graveslai.programs.pool import playable
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.solvers.linear_program import LinearProgram
 from graveslai.solvers.result import TOLERANCE
@@ -28,7 +29,7 @@ def glc_program(model_class: ModelClass, model: object) -> LinearProgram:
     >>> import graveslai as gl
     >>> lp = gl.to_pyomo(gl.glc_program(gl.Unstructured(), [1.0, 0.0]))
     >>> print(lp.objective.expr, "|", lp.rule_out[0].expr)
-    eta[1] | 1  <=  0.5*eta[1]
+    eta[1] | 1.0  <=  0.5*eta[1]
     """
     adopted = model_class.adopt(model)
     alternatives = model_class.alternatives(adopted)
@@ -50,7 +51,8 @@ def aec_program(
     cover: Sequence[object] | None = None,
 ) -> LinearProgram:
     """The epigraph MILP, whose minimum is ``-1/aec``. The arguments are those of `aec`, and `n_max` is needed."""
-    models, table = reference_table(model_class, model, weights, cover)
+    model_class, models = playable(model_class, checked_cover(model_class, cover))
+    table = reference_table(model_class, models, model, weights)
     return epigraph_program(Regions(model_class, models, *checked_accuracy(epsilon, n_max)), table)
 
 

@@ -1,16 +1,22 @@
 """The Graves-Lai program, for any class that can name its closest alternatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import singledispatch
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, singledispatch
+from typing import Any
 
 import numpy as np
 
 from graveslai.models import checks
 from graveslai.models.base import Alternatives, Model, ModelClass
 from graveslai.solvers.arrays import TRACE, Array, Numbers, cost_of, divided
+from graveslai.solvers.cone import Cone
 from graveslai.solvers.covering import Covering
 from graveslai.solvers.result import NO_DEADLINE, TOLERANCE, Bracket, Deadline, Status, closed
+
+_FEW_POLICY_ENTRIES = 500_000
+
+Mixture = list[tuple[float, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +37,9 @@ class GlcResult(Bracket):
     """A bracket on the Graves-Lai coefficient.
 
     Attributes:
-        allocation: (decisions,) pulls per unit of log T, with regret `upper`. Optimal decisions have
-            infinitely many. An entry of 1e-300 means that any positive number will do.
+        allocation: pulls per unit of log T, with regret `upper`: (decisions,), or expected visits
+            (steps, states, actions) or (contexts, actions). Optimal decisions have infinitely many.
+            An entry of 1e-300 means that any positive number will do.
         certificate: the proof of `lower`.
         tolerance: the relative width within which `status` is optimal.
     """
@@ -40,6 +47,18 @@ class GlcResult(Bracket):
     allocation: Array
     certificate: Certificate
     tolerance: float
+    decompose: Callable[[], Mixture] | None = field(default=None, repr=False)
+
+    @property
+    def has_few_policies(self) -> bool:
+        """Whether `policies` are few enough to be saved and checked with the result."""
+        entries = np.count_nonzero(self.allocation) * self.allocation[..., 0].size
+        return self.decompose is not None and bool(entries <= _FEW_POLICY_ENTRIES)
+
+    @cached_property
+    def policies(self) -> Mixture | None:
+        """For an MDP, the allocation as weighted deterministic policies; optimal ones have infinite weight."""
+        return None if self.decompose is None else self.decompose()
 
 
 def glc(
@@ -71,9 +90,32 @@ def glc(
         model_class.alternatives(adopted),
         METHODS[checks.choice("method", method, METHODS)],
     )
-    return certified(
+    result = certified(
         alternatives, adopted, *proposer(alternatives, adopted, tolerance, deadline), tolerance, deadline
     )
+    if adopted.cone.is_listed:
+        return result
+    shaped = result.allocation.reshape(adopted.shape)
+    return replace(result, allocation=shaped, decompose=partial(policies, adopted, shaped))
+
+
+def policies(model: Model, allocation: Array) -> Mixture:
+    """An occupancy of `model` as a short list of (weight, deterministic policy)."""
+    flow = checked_allocation("allocation", allocation, model.cone)
+    menu = model.cone.menu(flow)
+    return list(zip(menu.weights.tolist(), menu.decisions, strict=True))
+
+
+def checked_allocation(field: str, allocation: object, cone: Cone) -> Array:
+    """A flat member of the cone."""
+    flat = checks.array(
+        field, allocation, *["decision"] * max(1, checks.depth(allocation)), infinite=True
+    ).ravel()
+    checks.length(field, flat, cone.size, "decision" if cone.is_listed else "pair")
+    checks.require(field, flat, flat >= 0, "a number of 0 or more")
+    balanced = np.isclose(cone.settled(flat), flat, rtol=1e-9, atol=0) | (flat == np.inf).all()
+    checks.require(field, flat, balanced, "a number of visits that the other entries balance")
+    return flat
 
 
 def checked_effort(tolerance: float, time_limit: float | None) -> tuple[float, Deadline]:

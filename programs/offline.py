@@ -47,7 +47,7 @@ class OfflineProgram:
         self.target = math.log(limits.horizon)
         limit = np.where(model.optimal, np.inf, glc.allocation * self.target if glc.upper < np.inf else 1.0)
         self.menu = model.cone.menu(limit, _worth_offering(model, limits, limit))
-        visits = self.menu.visits
+        self._visits = visits = self.menu.visits()
         self.costs = visits @ model.gaps
         self._free = self.costs == 0
         singles = np.flatnonzero(
@@ -107,7 +107,7 @@ class OfflineProgram:
         return self._pool.take(used), weights[used], side
 
     def visits(self, point: Array) -> Array:
-        return np.asarray(point @ self.menu.visits)
+        return np.asarray(point @ self._visits)
 
     def _relaxed(self) -> Iterator[Array]:
         """Fractional points to round: the best feasible one found by cutting planes, and the last vertex."""
@@ -177,7 +177,7 @@ class OfflineProgram:
         return float(activity(cuts.rows, visits).min(initial=np.inf)), bool(new.any())
 
     def _on_menu(self, rows: Array) -> Array:
-        return np.asarray((self.menu.visits @ rows.T).T)
+        return np.asarray((self._visits @ rows.T).T)
 
     def _filled(self, point: Array, whole: bool = False) -> Array:
         """`point` with the rest of the total spent on optimal decisions, evenly and as far as allowed."""
@@ -262,7 +262,9 @@ class OfflineProgram:
                     break
         if solution.status is Status.INFEASIBLE:
             raise self._whole_numbers_explained(program, self.limits.total <= _WIDEST)
-        raise SolverError("found no whole numbers of pulls that are proved to meet the constraints")
+        raise SolverError(
+            "found no whole numbers of pulls that are proved to meet the constraints; try a longer horizon"
+        )
 
     def _exact(self, point: Array) -> tuple[int, ...]:
         """Integers that use the total exactly, where floats only came within rounding of it."""
@@ -334,8 +336,10 @@ def _worth_offering(model: Model, limits: SideConstraints, allocation: Array) ->
     """The cells that a menu must reach: all of a few, or those in use or required and then the least gaps."""
     cells = len(model.gaps)
     required = (allocation > 0) | (limits.lower[:cells] > 0)
-    if required.sum() > MAX_MENU and model.cone.is_listed:
+    if required.sum() > MAX_MENU:
         raise InputError(
-            "model", f"allocate handles up to {MAX_MENU:,} decisions in use, got {required.sum():,}"
+            "model", f"allocate handles up to {MAX_MENU:,} decisions or pairs in use, got {required.sum():,}"
         )
+    if not model.cone.is_listed:
+        return required.nonzero()[0]
     return np.sort(smallest(np.where(required, -1.0, model.gaps), max(_MENU, required.sum())))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.base import Alternatives, Cover, Model, ModelClass
-from graveslai.programs.graves_lai import GlcResult, solve_glc
+from graveslai.programs.graves_lai import GlcResult, checked_allocation, solve_glc
 from graveslai.solvers.arrays import Array, Mask, activity, cost_of
 from graveslai.solvers.result import SolverError
 
@@ -124,9 +124,8 @@ def is_epsilon_optimal(
     """
     adopted = model_class.adopt(model)
     epsilon, limit = checked_accuracy(epsilon, n_max)
-    weights = checks.array("allocation", allocation, "decision")
-    checks.length("allocation", weights, len(adopted.gaps), "decision")
-    checks.require("allocation", weights, weights >= 0, "a number of 0 or more")
+    weights = checked_allocation("allocation", allocation, adopted.cone)
+    checks.require("allocation", weights, weights < np.inf, "a finite number")
     if not weights.any():
         raise checks.InputError("allocation", "expected a positive entry, got all zeros")
     weights = weights / (adopted.cone.mass @ weights)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graveslai.programs.regions import Regions
+from graveslai.solvers.arrays import activity
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,10 @@ class Regularity:
         gaps, coefficients, content = [], [], 0.0
         for index in range(len(regions.cover)):
             model = regions[index].model
-            tied = model.optimal.sum() > 1
-            gaps.append(0.0 if tied else model.gaps[~model.optimal].min(initial=np.inf))
+            gaps.append(model.least_gap)
             coefficients.append(regions[index].glc.upper)
             rows = regions.alternatives(index).closest(np.zeros(len(model.gaps)), 2**62).rows
-            at_optimum = rows[:, model.optimal].sum(axis=1)
+            at_optimum = activity(rows, model.visits(model.best_decision))
             content = max(content, 1 / at_optimum[at_optimum > 0].min(initial=np.inf))
         unit = max(1.0, regions.cover.reward_span())
         positive = [value / unit for value in coefficients if value > 0] or [0.0]

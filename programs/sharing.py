@@ -74,6 +74,7 @@ class Sharing:
 
     def __init__(self, regions: Regions) -> None:
         self.regions = regions
+        self._balance = regions.cone.balance(np.zeros(regions.cone.size, bool))
         no_rows = np.empty((0, regions.cone.size))
         self.empty = Share((), None, _Pool(np.empty(0, np.intp), (), no_rows, no_rows))
 
@@ -107,9 +108,9 @@ class Sharing:
     ) -> Share | Incompatible | None:
         regions = self.regions
         allowed, restricting = allowed_cells(regions, models)
-        if not allowed.any():
+        if (evenly := regions.cone.evenly(allowed)) is None:
             return Incompatible(frozenset(restricting), ())
-        evenly = allowed / (regions.cone.mass @ allowed)
+        allowed = evenly > 0
         pool = self._separate(pool, models[-1:], evenly if start is None else start, every_row=True)
         size, rescalings = np.zeros(len(allowed)), 0
         with highs.Session() as session:
@@ -190,9 +191,7 @@ class Sharing:
             eta = Variables("eta", cone.size, cone.mass, upper=np.where(allowed, np.inf, 0.0), scale=scale)
             paired = np.stack([gains, gains - tolls], axis=1).reshape(-1, cone.size)
             rows = Rows.dense("epsilon_optimal", paired, np.tile([level, 0.0], len(gains)))
-            solution = session.solve(
-                LinearProgram("share", [eta], [*cone.balance(np.zeros_like(allowed)), rows])
-            )
+            solution = session.solve(LinearProgram("share", [eta], [*self._balance, rows]))
             multipliers[finite] = np.maximum(solution.multipliers[-len(paired) :], 0.0).reshape(-1, 2)
             if solution.status is Status.INFEASIBLE:
                 return None, multipliers
@@ -214,9 +213,11 @@ def is_proved(regions: Regions, conflict: Incompatible) -> bool:
     if not conflict.rows:
         return False
     allowed, _ = allowed_cells(regions, tuple(conflict.rows))
-    demands = conflict.demands
+    if (evenly := regions.cone.evenly(allowed)) is None:
+        return True
+    demands, allowed = conflict.demands, evenly > 0
     if not demands or any(demand.model not in conflict.rows for demand in demands):
-        return not allowed.any()
+        return False
     pool = _Pool(
         np.array([demand.model for demand in demands]),
         tuple(demand.witness for demand in demands),
@@ -234,7 +235,7 @@ def is_proved(regions: Regions, conflict: Incompatible) -> bool:
 def _combined(regions: Regions, multipliers: Array, pool: _Pool, allowed: Mask) -> tuple[float, Array]:
     """Sum the rows into one, ``surplus·η ≥ required``."""
     gains = activity(pool.divergences.T, multipliers.sum(axis=1))
-    surplus = np.where(allowed, gains - (1 + _ROUNDING) * (multipliers[:, 1] @ pool.tolls), 0.0)
+    surplus = np.where(allowed, gains - (1 + _ROUNDING) * (multipliers[:, 1] @ pool.tolls), -np.inf)
     return (1 - regions.epsilon) * float(multipliers[:, 0].sum()), surplus
 
 

@@ -10,14 +10,21 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.base import Alternatives, Cover, Model, ModelClass
 from graveslai.models.checks import InputError
-from graveslai.programs.aec import AecResult, attained, reference_table
+from graveslai.programs.aec import AecResult, attained, checked_cover, checked_weights, reference_table
 from graveslai.programs.allocation import AllocationResult, least_regret
-from graveslai.programs.graves_lai import Certificate, GlcResult, checked_effort, proved_lower
+from graveslai.programs.graves_lai import (
+    Certificate,
+    GlcResult,
+    Mixture,
+    checked_allocation,
+    checked_effort,
+    proved_lower,
+)
+from graveslai.programs.pool import is_whole, playable
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Incompatible, is_proved
-from graveslai.solvers.arrays import Array, cost_of
+from graveslai.solvers.arrays import TRACE, Array, activity, cost_of
 from graveslai.solvers.branching import Bound, Conflict, Game, lower_bound, misplaced_leaves
-from graveslai.solvers.cone import Cone
 from graveslai.solvers.result import Status
 
 ROUNDING = 1e-9
@@ -63,8 +70,10 @@ def verify(
         return _verdict(lambda: _check_pulls(model_class, given or model_class.adopt(result.fitted), result))
     if not isinstance(result, AecResult):
         raise InputError("result", f"expected a result of glc, aec or allocate, got {checks.shown(result)}")
-    models, table = reference_table(model_class, model, weights, cover)
-    return _verdict(lambda: _check_aec(model_class, models, table, result, cover is not None))
+    models = checked_cover(model_class, cover)
+    reference = model_class.adopt(model) if weights is None else None
+    weights = None if weights is None else checked_weights(weights, len(models))
+    return _verdict(lambda: _check_aec(model_class, models, reference, weights, result, cover is not None))
 
 
 def _verdict(check: Callable[[], None]) -> Verdict:
@@ -76,8 +85,12 @@ def _verdict(check: Callable[[], None]) -> Verdict:
 
 
 def _check_glc(alternatives: Alternatives, model: Model, result: GlcResult) -> None:
-    allocation, certificate = result.allocation, result.certificate
-    _check_allocation("allocation", allocation, model.cone)
+    allocation, certificate = (
+        checked_allocation("allocation", result.allocation, model.cone),
+        result.certificate,
+    )
+    if result.has_few_policies:
+        _check_policies(model, allocation, result.policies or [])
     unlimited = (allocation == np.inf) | ~model.optimal
     checks.require("allocation", allocation, unlimited, "infinitely many pulls of an optimal decision")
     _check_equal("upper", result.upper, cost_of(allocation, model.gaps))
@@ -93,9 +106,24 @@ def _check_glc(alternatives: Alternatives, model: Model, result: GlcResult) -> N
     _check_status(result)
 
 
+def _check_policies(model: Model, allocation: Array, policies: Mixture) -> None:
+    visits = np.array([model.visits(policy) for _, policy in policies]).reshape(-1, len(allocation))
+    rebuilt = activity(visits.T, np.array([weight for weight, _ in policies]))
+    noise = 1e-9 * allocation[allocation < np.inf].max(initial=TRACE)
+    if not np.allclose(rebuilt, allocation, 1e-6, noise + 1e-200):
+        raise InputError("policies", "do not add up to the allocation")
+
+
 def _check_aec(
-    model_class: ModelClass, models: Cover, table: Array, result: AecResult, on_cover: bool
+    model_class: ModelClass,
+    models: Cover,
+    model: object,
+    weights: ArrayLike | None,
+    result: AecResult,
+    on_cover: bool,
 ) -> None:
+    model_class, models = playable(model_class, models, result.policies or ())
+    table = reference_table(model_class, models, model, weights)
     certificate = result.certificate
     if result.on_cover != on_cover:
         raise InputError("on_cover", f"is {result.on_cover}, but the problem says otherwise")
@@ -110,14 +138,17 @@ def _check_aec(
                 raise InputError("", "is missing")
             _check_glc(regions.alternatives(index), models[index], certificate.glc[index])
 
-    for field, distribution in (("lambda", result.lambda_), ("omega", result.omega)):
-        _check_allocation(field, distribution, regions.cone)
+    lambda_, omega = (
+        checked_allocation("lambda", result.lambda_, regions.cone),
+        checked_allocation("omega", result.omega, regions.cone),
+    )
+    for field, distribution in (("lambda", lambda_), ("omega", omega)):
         if not math.isclose(cost_of(distribution, regions.cone.mass), 1, rel_tol=ROUNDING):
             raise InputError(field, "does not sum to 1")
     for index in result.covered.tolist():
-        if not regions.holds(index, result.lambda_):
+        if not regions.holds(index, lambda_):
             raise InputError("lambda", f"is not ε-optimal for the covered model {index}")
-    _check_equal("upper", result.upper, attained(table, result.covered, result.omega))
+    _check_equal("upper", result.upper, attained(table, result.covered, omega))
 
     for position in misplaced_leaves(certificate.tree):
         raise InputError(f"certificate.tree[{position}]", "does not follow from the cases above it")
@@ -131,21 +162,28 @@ def _check_aec(
                 isinstance(node, Incompatible) and is_proved(regions, node)
             ):
                 raise InputError("", "does not prove that its models share no allocation")
-    _check_equal(
-        "lower", result.lower, min(lower_bound(Game(table, regions.cone), certificate.tree), result.upper)
-    )
+    lower = lower_bound(Game(table, regions.cone), certificate.tree) if is_whole(model_class) else 0.0
+    _check_equal("lower", result.lower, min(lower, result.upper))
     _check_status(result)
 
 
 def _check_pulls(model_class: ModelClass, model: Model, result: AllocationResult) -> None:
     alternatives, limits = model_class.alternatives(model), result.constraints
-    visits = np.array([checks.whole("pulls", count, 0, limits.total) for count in result.pulls], float)
-    _check_allocation("pulls", visits, model.cone)
+    for count in result.pulls:
+        checks.whole("pulls", count, 0, limits.total)
+    checks.length("pulls", np.array(result.pulls), len(result.policies or model.gaps.tolist()), "decision")
+    if (result.policies is None) != model.cone.is_listed:
+        raise InputError("policies", "must be given for an MDP, and only then")
+    visits = np.array(result.pulls, float)
+    if result.policies is not None:
+        visits = visits @ np.array([model.visits(policy) for policy in result.policies])
+    checks.length("constraints.least", limits.least, len(visits), "decision")
     checks.length("multipliers", result.multipliers, len(visits) + len(limits.linear), "constraint")
     for name in limits.broken(visits) + [limits.total_name] * (sum(result.pulls) > limits.total):
         raise InputError("pulls", f"break {name}")
     _check_equal("regret", result.upper, float(model.gaps @ visits))
-    _check_equal("information", result.information, alternatives.information(visits))
+    if not math.isclose(result.information, information := alternatives.information(visits), rel_tol=1e-7):
+        _check_equal("information", result.information, information)
     if not result.information >= math.log(limits.horizon) * (1 - ROUNDING):
         raise InputError("pulls", f"gather an information of {result.information:.9g}, short of log T")
     _check_weights(result.certificate)
@@ -159,13 +197,6 @@ def _check_weights(certificate: Certificate) -> None:
     shares = certificate.weights
     checks.length("certificate.weights", shares, len(certificate.alternatives), "alternative")
     checks.require("certificate.weights", shares, (shares > 0) & (shares < np.inf), "a positive number")
-
-
-def _check_allocation(field: str, allocation: Array, cone: Cone) -> None:
-    checks.length(field, allocation, cone.size, "decision")
-    checks.require(field, allocation, allocation >= 0, "a number of 0 or more")
-    playable = cone.settled(allocation) <= allocation * (1 + ROUNDING)
-    checks.require(field, allocation, playable, "a number that the other entries can balance")
 
 
 def _check_equal(field: str, stated: float, proved: float) -> None:

@@ -1,6 +1,6 @@
 """The set that a covering program's variables range over."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,15 @@ from graveslai.solvers.linear_program import Rows
 
 
 class Menu(NamedTuple):
-    """Some extreme rays: what each is called, its entries as a sparse (k, size) matrix, and a weight for each."""
+    """Some extreme rays: their names, a weight for each, and whether they are all that there are.
+
+    `visits` builds the sparse matrix (rays, size) of their entries.
+    """
 
     decisions: Sequence[Any]
-    visits: Any
     weights: Array
     complete: bool
+    visits: Callable[[], Any]
 
 
 class Cone:
@@ -30,6 +33,12 @@ class Cone:
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self.names: Sequence[Any] = range(size)
+
+    @property
+    def reachable(self) -> Mask:
+        """The entries that can be positive."""
+        return np.ones(self.size, bool)
 
     @property
     def mass(self) -> Array:
@@ -50,9 +59,23 @@ class Cone:
         with np.errstate(divide="ignore"):
             return float((values[gains] / costs[gains]).max(initial=0.0))
 
-    def menu(self, point: Array, entries: Indices) -> Menu:
-        """Rays that reach these `entries`, weighted so that they add up to `point` there."""
-        from scipy.sparse import eye_array
+    def best_ray(self, values: Array) -> Any:
+        """The name of a ray with the largest ``values·r``."""
+        return self.names[int(values.argmax())]
 
-        visits = eye_array(self.size, format="csr")[entries]
-        return Menu(entries.tolist(), visits, point[entries], len(entries) == self.size)
+    def evenly(self, allowed: Mask) -> Array | None:
+        """A member of mass 1 that is spread over the `allowed` entries and uses no other, if there is one."""
+        return allowed / allowed.sum() if allowed.any() else None
+
+    def menu(self, point: Array, entries: Indices | None = None) -> Menu:
+        """Rays that reach these `entries` (by default those in use), weighted to add up to `point` there."""
+        entries = point.nonzero()[0] if entries is None else entries
+
+        def visits() -> Any:
+            from scipy.sparse import eye_array
+
+            return eye_array(self.size, format="csr")[entries]
+
+        return Menu(
+            [self.names[entry] for entry in entries], point[entries], len(entries) == self.size, visits
+        )

@@ -7,6 +7,7 @@ Rows are non-negative and may hold infinite entries.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,6 @@ from graveslai.solvers.cone import Cone
 from graveslai.solvers.linear_program import LinearProgram, Rows, Variables
 from graveslai.solvers.result import NO_DEADLINE, Deadline, Solution, Status, closed
 
-_MAX_ROUNDS = 2000
 _PULL_TO_CENTRE = 0.2
 _CURVED_BATCH = 32
 _ENTERING = 16
@@ -93,9 +93,7 @@ class Covering:
         dearest = 1 / (rows / prices).max(axis=1).min() if len(rows) else 1.0
         upper = np.where(self.free, 0.0, np.inf)
         variables = Variables(variable, len(prices), self.costs, upper=upper, scale=dearest / prices)
-        return LinearProgram(
-            name, [variables], [*self.cone.balance(self.free), Rows.dense("rule_out", rows, 1)]
-        )
+        return LinearProgram(name, [variables], [*self._balance, Rows.dense("rule_out", rows, 1)])
 
     def solve(
         self,
@@ -104,6 +102,7 @@ class Covering:
         deadline: Deadline = NO_DEADLINE,
         start: Array | None = None,
         curved: bool = False,
+        rounds: int = 2000,
     ) -> CoveringSolution:
         """Add the rows that the relaxation's optimum breaks, until the bracket closes.
 
@@ -112,18 +111,14 @@ class Covering:
         """
         count = _CURVED_BATCH if curved else batch_size(len(self.costs))
         vertex = np.where(self.free, np.inf, 0.0)
-        query = np.maximum(vertex, self.cone.settled(1 / self._prices()) if start is None else start)
+        query = self.cone.settled(np.maximum(vertex, 1 / self._prices() if start is None else start))
         cuts = oracle(query, count)
         upper, best = self._feasible(query, cuts)
         pool, multipliers, lower = cuts.take(np.empty(0, np.intp)), np.empty(0), 0.0
         # A curved program on many columns plays few of them.
-        sifted = (
-            np.zeros_like(self.free)
-            if curved and len(vertex) > 100 and not self.cone.balance(self.free)
-            else None
-        )
+        sifted = np.zeros_like(self.free) if curved and len(vertex) > 100 and self.cone.is_listed else None
         with highs.Session() as session:
-            for _ in range(_MAX_ROUNDS):
+            for _ in range(rounds):
                 broken = activity(cuts.rows, vertex) < 1 - tolerance / 16
                 if broken.any():
                     pool = pool.joined(cuts.take(broken))
@@ -145,6 +140,10 @@ class Covering:
                     break
         status = Status.of(lower, upper, tolerance, deadline.passed)
         return CoveringSolution(min(lower, upper), upper, status, best, multipliers, pool)
+
+    @cached_property
+    def _balance(self) -> list[Rows]:
+        return self.cone.balance(self.free)
 
     def _prices(self) -> Array:
         """The costs, made positive."""

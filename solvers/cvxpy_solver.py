@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from graveslai.solvers.arrays import Array, Mask
+from graveslai.solvers.linear_program import Rows
 from graveslai.solvers.result import SolverError
 
 _ACCURACIES = (1e-10, 1e-9, 1e-8, 1e-7)
@@ -30,3 +32,14 @@ def solve_checked(problem: Any) -> bool:
                 if all(np.max(each.violation()) <= _RESIDUAL * size for each in problem.constraints):
                     return True
     raise SolverError(f"Clarabel gave no answer that passes its check; the last status was {problem.status}")
+
+
+def as_matrix(rows: Rows, columns: int, kept: Mask, units: Array) -> Any:
+    """A sparse matrix of `rows` on the `kept` columns, in those `units`, with each largest entry 1."""
+    from scipy import sparse
+
+    matrix = sparse.csr_array(
+        sparse.csr_array((rows.value, (rows.row, rows.column)), (rows.size, columns))[:, kept] * units
+    )
+    largest = abs(matrix).max(axis=1).toarray()
+    return sparse.csr_array(matrix / np.where(largest > 0, largest, 1.0)[:, None])

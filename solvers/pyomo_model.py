@@ -91,6 +91,9 @@ def _add_rows(model: Any, rows: Rows, columns: list[Any]) -> None:
     def rule(_: Any, index: int) -> Any:
         span = slice(starts[index], starts[index + 1])
         body = LinearExpression(linear_coefs=values[span] or [0.0], linear_vars=used[span] or columns[:1])
-        return (body, lower[index]) if lower[index] == upper[index] else (lower[index], body, upper[index])
+        least, most = (end if abs(end) < np.inf else None for end in (lower[index], upper[index]))
+        if least is None and most is None:
+            return pyo.Constraint.Skip
+        return (body, least) if least == most else (least, body, most)
 
     model.add_component(rows.name, pyo.Constraint(range(rows.size), rule=rule))

@@ -137,7 +137,7 @@ def test_the_last_exploit_round_inverts_the_threshold():
 def test_an_infinite_statistic_stops_at_the_horizon():
     model_class = gl.Finite([[1, 0], [0, 1]], "bernoulli")
     trajectory = gl.simulate(gl.AE2(model_class, seed=0), model_class.model(0), 1e300)
-    assert (trajectory.played, sum(trajectory.pulls)) == (1, 10**300)
+    assert (trajectory.played, sum(trajectory.pulls.values())) == (1, 10**300)
 
 
 @pytest.mark.parametrize(

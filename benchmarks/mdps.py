@@ -1,0 +1,125 @@
+"""MDPs and contextual bandits."""
+
+from functools import partial
+
+import numpy as np
+
+import graveslai as gl
+from benchmarks.harness import benchmark, command_line, compare, solved
+
+
+def dense_mdp(steps, states, actions, seed):
+    """Rewards up to 1/H, and every transition at least a tenth of an even one."""
+    rng = np.random.default_rng(seed)
+    transitions = 0.9 * rng.dirichlet(np.ones(states), (steps - 1, states, actions)) + 0.1 / states
+    return {"transitions": transitions, "rewards": rng.uniform(0, 1 / steps, (steps, states, actions))}
+
+
+def sparse_mdp(steps, states, actions, branching, seed):
+    rng = np.random.default_rng(seed)
+    transitions = np.zeros((steps - 1, states, actions, states))
+    for pair in np.ndindex(transitions.shape[:3]):
+        transitions[pair][rng.permutation(states)[:branching]] = rng.dirichlet(np.full(branching, 3))
+    return transitions, rng.uniform(0, 1 / steps, (steps, states, actions))
+
+
+def one_program_for_each_pair(transitions, rewards, p_min):
+    import cvxpy as cp
+
+    values, total = np.zeros(rewards.shape[1]), 0.0
+    for step in reversed(range(len(rewards))):
+        q = rewards[step] + (transitions[step] @ values if step < len(transitions) else 0)
+        for state, action in np.argwhere(
+            q[: None if step else 1] < q.max(axis=1, keepdims=True)[: None if step else 1]
+        ):
+            gap, reward, chances = q[state].max() - q[state, action], cp.Variable(), cp.Variable(len(values))
+            cost = cp.square(reward - rewards[step, state, action]) / 2
+            if step < len(transitions):
+                cost += cp.sum(cp.kl_div(transitions[step, state, action], chances))
+            rules = [
+                reward + chances @ values >= q[state].max(),
+                reward <= 1 / len(rewards),
+                chances >= p_min,
+                cp.sum(chances) == 1,
+            ]
+            total += gap / cp.Problem(cp.Minimize(cost), rules).solve(solver=cp.CLARABEL)
+        values = q.max(axis=1)
+    return total
+
+
+@benchmark
+def tabular_of_40000_pairs():
+    yield compare(
+        "H = 20, S = 200, A = 10", solved(gl.TabularMdp, dense_mdp(20, 200, 10, 40), 0.05 / 200, 1 / 20)
+    )
+
+
+@benchmark
+def tabular_against_cvxpy():
+    for seed in (41, 42):
+        model = dense_mdp(10, 20, 4, seed)
+        ours, baseline = (
+            solved(gl.TabularMdp, model, 0.0025, 0.1),
+            partial(one_program_for_each_pair, **model, p_min=0.0025),
+        )
+        yield compare("H = 10, S = 20, A = 4", ours, baseline, "CVXPY for each pair", agree=0.2)
+    problem = {"class": {"kind": "tabular-mdp", "p_min": 0.0025, "max_reward": 0.1}, "model": model}
+    yield command_line("H = 10, S = 20, A = 4", problem, "glc")
+
+
+@benchmark
+def finite_mdps():
+    """Every other model differs only off the optimal policy, so nearly all are confusing."""
+    for count, branching in [(100, 20), (1000, 20), (1000, 2)]:
+        models = [sparse_mdp(10, 20, 4, branching, 43)]
+        rng, optimal = (
+            np.random.default_rng(44),
+            gl.FiniteMdp(*zip(*models, strict=True)).model(0).optimal.reshape(10, 20, 4),
+        )
+        moved = (
+            ~optimal & (rng.random((count, 10, 20, 4)) < 0.05) & (np.arange(count) > 0)[:, None, None, None]
+        )
+        transitions = models[0][0] * np.where(
+            moved[:, :-1, ..., None], rng.uniform(0.5, 2, (count, 9, 20, 4, 20)), 1
+        )
+        transitions /= transitions.sum(axis=-1, keepdims=True)
+        ours = solved(gl.FiniteMdp, 0, transitions, models[0][1] + 0.2 * moved)
+        yield compare(f"{count:,} MDPs, H = 10, S = 20, A = 4, {branching} next states", ours)
+
+
+@benchmark
+def known_dynamics():
+    for branching, seed in [(1, 45), (1, 46), (1, 47), (2, 48), (5, 49)]:
+        transitions, rewards = sparse_mdp(10, 20, 4, branching, seed)
+        yield compare(
+            f"H = 10, S = 20, A = 4, {branching} next states",
+            solved(gl.KnownDynamicsMdp, rewards, transitions),
+        )
+
+
+@benchmark
+def frozen_lake():
+    for kind in ("known-dynamics-mdp", "tabular-mdp"):
+        for slippery in (False, True):
+            problem = gl.from_gymnasium("FrozenLake-v1", 10, kind, is_slippery=slippery)
+            yield compare(
+                f"H = 10, {kind}, slippery {slippery}", partial(gl.glc, problem.model_class, problem.model)
+            )
+
+
+@benchmark
+def contextual_and_semi_bandits():
+    rng = np.random.default_rng(50)
+    for contexts, actions, dimension in [(3, 10, 8), (10, 1000, 30)]:
+        ours = solved(
+            gl.ContextualLinear,
+            rng.normal(size=dimension),
+            rng.normal(size=(contexts, actions, dimension)),
+            np.full(contexts, 1 / contexts),
+        )
+        yield compare(f"{contexts} contexts, {actions:,} actions, {dimension} dimensions", ours)
+    for count, items in [(100, 20), (10_000, 100)]:
+        sets = [rng.permutation(items)[:5] for _ in range(count)]
+        yield compare(
+            f"{count:,} sets of 5 among {items} items", solved(gl.SemiBandit, rng.random(items), sets)
+        )

@@ -1,0 +1,52 @@
+"""Linear contextual bandits with Gaussian noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.base import Alternatives
+from graveslai.models.linear import LinearAlternatives
+from graveslai.models.mdp import MdpModel
+from graveslai.models.mdp_cover import CoveredMdpClass
+from graveslai.models.parameters import Polytope
+
+
+class ContextualLinear(CoveredMdpClass):
+    """Mean rewards ``features[context, action] @ θ``. A decision is one action for each context.
+
+    Args:
+        features: (contexts, actions, d).
+        contexts: (contexts,) their probabilities.
+        sigma, theta_bounds, polytope: as for `Linear`, with one `sigma` for all.
+    """
+
+    contextual = True
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        contexts: ArrayLike,
+        sigma: float | None = None,
+        theta_bounds: ArrayLike | None = None,
+        polytope: Any = None,
+        family: str = "gaussian",
+    ) -> None:
+        self._set_up(checks.choice("family", family, ["gaussian"]), sigma, contexts, 1)
+        self.features = checks.array("features", features, "context", "action", "d")
+        self.initial = self.start(len(self.features))
+        self.allowed = Polytope.of(self.features.shape[2], theta_bounds, polytope)
+
+    def model(self, theta: ArrayLike) -> MdpModel:
+        """The model with this parameter."""
+        values, (states, actions, _) = self.allowed.member(theta), self.features.shape
+        no_steps = np.empty((0, states, actions, states))
+        return MdpModel(self, {"theta": values}, no_steps, (self.features @ values)[None], self.initial)
+
+    def alternatives(self, model: MdpModel) -> Alternatives:
+        states, actions, dimension = self.features.shape
+        groups = np.where(self.initial > 0, np.arange(states), -1).repeat(actions)
+        return LinearAlternatives(
+            self.features.reshape(-1, dimension), model, self.allowed, groups, self.family.sigma
+        )

@@ -1,0 +1,151 @@
+"""The policy that is hardest to rule out when the dynamics are known.
+
+An *excursion* starts with a departure from the optimal policies, and lasts until it is back on their course.
+Every policy's visits to suboptimal pairs are a sum of excursions, so the largest ``√(Σ w²/N) / gap`` is an
+excursion's. They are grown state by state, all at once. One is dropped when another with the same future has
+a smaller gap and a larger sum, which is the Pareto program on deterministic dynamics, or when a bound shows
+that it cannot be the hardest. If too many remain, those with the best bounds are dropped and their bound kept.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graveslai.models.items import Rivals
+from graveslai.models.mdp import MdpModel
+from graveslai.solvers.arrays import Array, Indices, smallest
+
+_MULTIPLIERS = 2.0 ** np.arange(-4, 2.1, 0.25)
+
+
+class _Open(NamedTuple):
+    """Unfinished excursions. `present` is their mass on this step's states, then on the next step's."""
+
+    gaps: Array
+    squares: Array
+    present: Array
+    last: Indices  # each one's latest entry in the trail
+
+    def take(self, chosen: Indices) -> "_Open":
+        return _Open(self.gaps[chosen], self.squares[chosen], self.present[chosen], self.last[chosen])
+
+    def joined(self, other: "_Open") -> "_Open":
+        return _Open(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+
+class ExcursionSearch:
+    """One search under `observed` (cells,), which must be positive on the reachable pairs."""
+
+    def __init__(self, model: MdpModel, observed: Array, width: int) -> None:
+        self._model, self._width, shape = model, width, model.cone.shape
+        self._gaps: Array = model.gaps.reshape(shape)
+        self._inverse: Array = (1 / observed).reshape(shape)
+        # What returns to the optimal course leaves the excursion.
+        self._onward = np.concatenate(
+            [model.transitions * ~model.on_course[1:, None, None], np.zeros((1, *shape[1:], shape[1]))]
+        )
+        self._trail: list[tuple[Indices, Indices, Array]] = []  # the entry before, the cell, and its visits
+        self._entries = 0
+
+    def run(self, count: int) -> Rivals:
+        """The `count` hardest excursions found, and a bound on ``gap² / Σ w²/N`` over all."""
+        steps, states, actions = self._gaps.shape
+        departures = self._model.departures.reshape(self._gaps.shape)
+        best = (np.sqrt(self._inverse[departures]) / self._gaps[departures]).max(initial=0.0)
+        self._prepare_bounds(best)
+        excursions, dropped = (
+            _Open(np.empty(0), np.empty(0), np.empty((0, 2 * states)), np.empty(0, np.intp)),
+            0.0,
+        )
+        finished = excursions
+        for step in range(steps):
+            for state in np.flatnonzero(excursions.present[:, :states].any(axis=0)):
+                there = excursions.present[:, state] > 0
+                grown = self._grown(excursions.take(there.nonzero()[0].repeat(actions)), step, state)
+                excursions = excursions.take((~there).nonzero()[0]).joined(grown)
+                if len(excursions.gaps) > self._width:
+                    excursions, lost = self._pruned(excursions, step, best)
+                    dropped = max(dropped, lost)
+            excursions = excursions.joined(self._started(step, departures[step].ravel().nonzero()[0]))
+            done = ~excursions.present.any(axis=1)
+            # Ending an excursion with optimal actions adds no gap, so each open one gives a lower bound too.
+            best = max(best, (np.sqrt(excursions.squares) / excursions.gaps).max(initial=0.0))
+            finished = finished.joined(excursions.take(np.flatnonzero(done)))
+            finished = finished.take(smallest(finished.gaps**2 / finished.squares, max(count, 1)))
+            excursions, lost = self._pruned(
+                excursions.take(np.flatnonzero(~done)), step, best * (0.8 if count > 1 else 1)
+            )
+            excursions = excursions._replace(present=np.roll(excursions.present, states, axis=1))
+            dropped = max(dropped, lost)
+        hardest = max(best, dropped)
+        return Rivals(
+            self._targets(finished.last[:count]), finished.gaps[:count], hardest**-2 if hardest else np.inf
+        )
+
+    def _started(self, step: int, pairs: Indices) -> _Open:
+        states = self._gaps.shape[1]
+        onward = self._onward[step].reshape(-1, states)[pairs]
+        last = self._record(np.full(len(pairs), -1), step * self._gaps[0].size + pairs, np.ones(len(pairs)))
+        return _Open(
+            self._gaps[step].take(pairs),
+            self._inverse[step].take(pairs),
+            np.hstack([0 * onward, onward]),
+            last,
+        )
+
+    def _grown(self, copies: _Open, step: int, state: np.intp) -> _Open:
+        """Each excursion comes once for each action, and takes it at this state."""
+        _, states, actions = self._gaps.shape
+        action, mass = np.arange(len(copies.gaps)) % actions, copies.present[:, state].copy()
+        copies.present[:, state] = 0.0
+        copies.present[:, states:] += mass[:, None] * self._onward[step, state, action]
+        return _Open(
+            copies.gaps + mass * self._gaps[step, state, action],
+            copies.squares + mass * mass * self._inverse[step, state, action],
+            copies.present,
+            self._record(copies.last, (step * states + state) * actions + action, mass),
+        )
+
+    def _pruned(self, excursions: _Open, step: int, needed: float) -> tuple[_Open, float]:
+        """Those worth growing, and the largest bound among any that had to go for lack of room."""
+        key = excursions.present @ np.sqrt(np.arange(2, 2 + excursions.present.shape[1]) + 0.1)
+        ordered = excursions.take(np.lexsort((-excursions.squares, excursions.gaps, key)))
+        group = np.cumsum(np.diff(ordered.present, axis=0, prepend=-1.0).any(axis=1))
+        ranks = np.unique(ordered.squares, return_inverse=True)[1] + group * len(group)
+        ordered = ordered.take((np.diff(np.maximum.accumulate(ranks), prepend=-1) > 0).nonzero()[0])
+        bounds = self._bounds(ordered, step)
+        chosen = smallest(np.where(bounds >= needed * (1 - 1e-12), -bounds, np.inf), self._width // 2 + 1)
+        lost = float(bounds[chosen[-1]]) if len(chosen) > self._width // 2 else 0.0
+        return ordered.take(chosen[: self._width // 2]), lost
+
+    def _prepare_bounds(self, ratio: float) -> None:
+        """For each multiplier β, the most of ``β·Σ w/√N − gap`` from each state; last, the most of ``Σ w/√N``."""
+        steps, states, _ = self._gaps.shape
+        self._betas = _MULTIPLIERS / (ratio or 1.0)
+        self._futures = np.zeros((steps + 1, states, len(self._betas) + 1))
+        for step in reversed(range(steps)):
+            gains = np.sqrt(self._inverse[step])[:, :, None] * [*self._betas, 1.0]
+            gains[:, :, :-1] -= self._gaps[step][:, :, None]
+            self._futures[step] = (gains + self._onward[step] @ self._futures[step + 1]).max(axis=1)
+
+    def _bounds(self, excursions: _Open, step: int) -> Array:
+        """The most that ``√squares / gap`` can become. The rest adds at most ``(Σ w/√N)²`` to the squares."""
+        futures = excursions.present @ self._futures[step : step + 2].reshape(-1, len(self._betas) + 1)
+        root, most = np.sqrt(excursions.squares), futures[:, -1]
+        chord = most / (np.hypot(root, most) + root)  # the slope of √(squares + x²) from x = 0 to the most
+        slopes = chord[:, None] / self._betas
+        lines = np.maximum((root[:, None] + slopes * futures[:, :-1]) / excursions.gaps[:, None], slopes)
+        return np.asarray(np.minimum(lines.min(axis=1), np.hypot(root, most) / excursions.gaps))
+
+    def _record(self, before: Indices, cells: Indices, visits: Array) -> Indices:
+        self._trail.append((before, cells, visits))
+        self._entries += len(cells)
+        return np.arange(self._entries - len(cells), self._entries)
+
+    def _targets(self, last: Indices) -> Array:
+        before, cells, visits = (np.concatenate(column) for column in zip(*self._trail, strict=True))
+        targets, rows = np.zeros((len(last), self._gaps.size)), np.arange(len(last))
+        while len(rows):
+            targets[rows, cells[last]] = visits[last]
+            rows, last = rows[before[last] >= 0], before[last][before[last] >= 0]
+        return targets

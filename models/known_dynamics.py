@@ -1,0 +1,109 @@
+"""MDPs whose transitions are known, and whose Gaussian rewards are not."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.checks import InputError
+from graveslai.models.excursions import ExcursionSearch
+from graveslai.models.flows import action_values
+from graveslai.models.items import ItemAlternatives, Rivals
+from graveslai.models.mdp import MdpModel
+from graveslai.models.mdp_cover import CoveredMdpClass
+from graveslai.solvers.arrays import Array, Numbers
+
+MAX_PAIRS = 20_000
+_SEARCH_WIDTH, _PROOF_WIDTH = 2_000, 40_000
+
+
+class KnownDynamicsMdp(CoveredMdpClass):
+    """The mean reward of every (step, state, action) is a separate unknown, also if the input is stationary.
+
+    Args:
+        transitions: (steps − 1, states, actions, states), or without the steps if stationary.
+        initial: the first state (0 by default), or a distribution over states.
+        horizon: the number of steps, which stationary input needs.
+        sigma: the noise of each step's reward (1 by default).
+
+    Finding the closest alternative is hard on large stochastic dynamics, where the bracket may stay open.
+    """
+
+    def __init__(
+        self,
+        transitions: ArrayLike,
+        initial: ArrayLike | None = None,
+        horizon: int | None = None,
+        sigma: float | None = None,
+        family: str = "gaussian",
+    ) -> None:
+        self._set_up(checks.choice("family", family, ["gaussian"]), sigma, initial, horizon)
+        self.transitions = self.kernels(transitions)
+
+    def model(self, rewards: ArrayLike) -> MdpModel:
+        """The model with these mean rewards (steps, states, actions), or without the steps if stationary."""
+        transitions, means = self.layered(self.transitions, rewards)
+        if means.size > MAX_PAIRS:
+            raise InputError(
+                "rewards", f"expected at most {MAX_PAIRS:,} pairs over all steps, got {means.size:,}"
+            )
+        return MdpModel(self, {"rewards": means}, transitions, means, self.start(means.shape[1]))
+
+    def alternatives(self, model: MdpModel) -> ItemAlternatives:
+        return _RewardAlternatives(model)
+
+
+class _RewardAlternatives(ItemAlternatives):
+    """The items are the pairs. Witnesses leave the optimal pairs alone."""
+
+    exact = False
+
+    def __init__(self, model: MdpModel) -> None:
+        from scipy import sparse
+
+        self._model, self.free, self.sigma = model, model.optimal, float(model.family.sigma)
+        self.incidence = sparse.eye_array(len(model.gaps), format="csr")
+
+    def hardest(self, observed: Array, count: int) -> Rivals:
+        return self._search(observed, count, _SEARCH_WIDTH)
+
+    def information(self, weights: Array) -> float:
+        model = self._model
+        if not model.departures.any():
+            return np.inf
+        if weights[model.cone.reachable].min() < 1e-200:
+            return 0.0
+        in_the_limit = self._search(self.positive(weights), 0, _PROOF_WIDTH).bound
+        # At each step, a policy's visits to optimal pairs differ from an optimal policy's by at most its
+        # chance of having departed, in all, and that chance is at most its gap over the least departure's.
+        rarest = np.where(self.free, weights, np.inf).reshape(len(model.rewards), -1).min(axis=1)
+        doubt = 2 * self.sigma**2 * (2 / rarest).sum() / model.gaps[model.departures].min() ** 2
+        return float(1 / (1 / in_the_limit + doubt))
+
+    def divergences(self, witnesses: Numbers) -> Array:
+        checks.length("alternatives[0]", witnesses.T, len(self.free), "pair")
+        checks.require(
+            "alternatives", witnesses, (witnesses == 0) | ~self.free, "no shift of an optimal pair"
+        )
+        leads = self._leads(witnesses).max(axis=1)
+        checks.require("alternatives", leads, leads >= -1e-8, "a shift under which another policy is optimal")
+        return self.rows(witnesses)
+
+    def describe(self, witness: Numbers) -> str:
+        departure = self._model.name(int(self._leads(witness[None]).argmax()))
+        return f"{departure} becomes optimal, through higher rewards at {np.count_nonzero(witness)} pairs"
+
+    def _search(self, observed: Array, count: int, width: int) -> Rivals:
+        rivals = ExcursionSearch(self._model, observed, width).run(count)
+        return rivals._replace(bound=rivals.bound / (2 * self.sigma**2))
+
+    def _leads(self, shifts: Array) -> Array:
+        """(k, cells) the advantage of each departure under each shift, as a share of its gap."""
+        model = self._model
+        gains = action_values(
+            (shifts - model.gaps).reshape(-1, *model.rewards.shape), model.transitions, model.completions
+        )
+        return np.where(
+            model.departures,
+            gains.reshape(shifts.shape) / np.where(model.departures, model.gaps, 1.0),
+            -np.inf,
+        )

@@ -1,0 +1,194 @@
+"""Episodic MDPs. A contextual bandit is one with a single step and a random start."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.base import Model, ModelClass
+from graveslai.models.checks import InputError
+from graveslai.models.families import Family, family_named
+from graveslai.models.flows import Flows, Policy, action_values, named
+from graveslai.solvers.arrays import Array, Indices, Mask
+
+MAX_STEPS = 10_000
+MAX_ENTRIES = 400_000_000
+
+
+class Episode(NamedTuple):
+    """What an episode shows: the state at each step, and the reward of each step."""
+
+    states: tuple[int, ...]
+    rewards: tuple[float, ...]
+
+
+class MdpModel(Model):
+    """`transitions` (steps − 1, states, actions, states), mean `rewards` (steps, states, actions), and a start.
+
+    Attributes:
+        values: (steps, states) the optimal values.
+    """
+
+    cone: Flows
+
+    def __init__(
+        self, owner: "MdpClass", fields: Mapping[str, Any], transitions: Array, rewards: Array, initial: Array
+    ) -> None:
+        self.owner, self.fields, self.family = owner, fields, owner.family
+        self.transitions, self.rewards, self.initial = transitions, rewards, initial
+        self.contextual = owner.contextual
+        self.shape = rewards.shape[1:] if self.contextual else rewards.shape
+        values = action_values(rewards, transitions)
+        self.values = values.max(axis=2)
+        best = self.family.same(self.values[:, :, None], values)
+        self.cone = Flows(transitions, initial, best.argmax(axis=2))
+        self.gaps = np.where(best, 0.0, self.values[:, :, None] - values).ravel()
+        best[0] &= initial[:, None] > 0
+        for step in range(1, len(best)):
+            best[step] &= self.cone.arrivals(best, step)[:, None] > 0
+        self.optimal = best.ravel()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.family.name}, shape={self.shape})"
+
+    @cached_property
+    def on_course(self) -> Mask:
+        """(steps, states) the states that optimal policies visit."""
+        return np.asarray(self.optimal.reshape(self.rewards.shape).any(axis=2))
+
+    @cached_property
+    def departures(self) -> Mask:
+        """(cells,) the suboptimal actions at those states. Every suboptimal policy takes one."""
+        return (self.on_course[:, :, None] & ~self.optimal.reshape(self.rewards.shape)).ravel()
+
+    @cached_property
+    def completions(self) -> Mask:
+        """(steps, states, actions) what an optimal policy may prescribe: anything, where it never goes."""
+        return ~self.departures.reshape(self.rewards.shape)
+
+    @property
+    def best_decision(self) -> Policy:
+        return named(self.cone.default)
+
+    @property
+    def least_gap(self) -> float:
+        """A lower bound: a departure's gap, times the chance that the optimal policy is there."""
+        if self.optimal.sum() > self.on_course.sum():
+            return 0.0
+        present = self.cone.visits(self.cone.default).reshape(self.rewards.shape).sum(axis=2)
+        return float((present.repeat(self.rewards.shape[2]) * self.gaps)[self.departures].min(initial=np.inf))
+
+    def visits(self, decision: object) -> Array:
+        return self.cone.visits(checked_policy(decision, self.rewards.shape))
+
+    def name(self, cell: int) -> str:
+        step, state, action = np.unravel_index(cell, self.rewards.shape)
+        return (
+            f"action {action} in context {state}"
+            if self.contextual
+            else f"(h, s, a) = ({step}, {state}, {action})"
+        )
+
+    def draw(self, decision: object, rng: np.random.Generator) -> tuple[float, Episode]:
+        policy, states, rewards = checked_policy(decision, self.rewards.shape), [], []
+        chances = self.initial
+        for step, actions in enumerate(policy):
+            cumulative = chances.cumsum()
+            states.append(state := int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right")))
+            rewards.append(self.family.draw(self.rewards.item(step, state, actions[state]), 0, rng))
+            if step < len(self.transitions):
+                chances = self.transitions[step, state, actions[state]]
+        return sum(rewards), Episode(tuple(states), tuple(rewards))
+
+    def matches(self, other: Model) -> bool:
+        return (
+            isinstance(other, MdpModel)
+            and other.family.name == self.family.name
+            and all(
+                np.array_equal(getattr(self, part), getattr(other, part))
+                for part in ("transitions", "rewards", "initial")
+            )
+        )
+
+
+class MdpClass(ModelClass):
+    """A class of `MdpModel`s with one family of rewards and one distribution of starts."""
+
+    family: Family
+    contextual = False
+
+    def _set_up(self, family: str, sigma: float | None, initial: object, steps: int | None) -> None:
+        self.family = family_named(family, None if sigma is None else checks.array("sigma", sigma))
+        self._initial = initial
+        self.steps = None if steps is None else checks.whole("horizon", steps, 1, MAX_STEPS)
+
+    def start(self, states: int) -> Array:
+        """(states,) the distribution of the first state."""
+        field = "contexts" if self.contextual else "initial"
+        if checks.depth(self._initial) == 0 and not self.contextual:
+            return np.where(
+                np.arange(states) == checks.whole(field, self._initial or 0, 0, states - 1), 1.0, 0.0
+            )
+        chances = checks.array(field, self._initial, "state")
+        checks.length(field, chances, states, "context" if self.contextual else "state")
+        return checks.distributions(field, chances)
+
+    def layered(self, transitions: ArrayLike, rewards: ArrayLike, *outer: str) -> tuple[Array, Array]:
+        """Checked transitions and rewards with an axis for the step, which stationary input lacks."""
+        stationary = checks.depth(rewards) == len(outer) + 2
+        means = checks.array("rewards", rewards, *outer, *["h"] * (not stationary), "s", "a")
+        self.family.check("rewards", means)
+        kernels = self.kernels(transitions, *outer)
+        steps = self.steps if stationary else means.shape[-3]
+        if steps is None and kernels.ndim == len(outer) + 4:
+            steps = kernels.shape[-4] + 1
+        if steps is None:
+            raise InputError(
+                "horizon", "is missing from the class, and stationary rewards and transitions need it"
+            )
+        if self.steps not in (None, steps):
+            raise InputError("rewards", f"has {steps} steps, but the class's horizon is {self.steps}")
+        lead, (states, actions) = means.shape[: len(outer)], means.shape[-2:]
+        shape = (*lead, steps - 1, states, actions, states)
+        if np.prod(shape, dtype=float) > MAX_ENTRIES:
+            raise InputError(
+                "transitions", f"expected at most {MAX_ENTRIES:,} entries over all steps, got shape {shape}"
+            )
+        if kernels.size == 0 and steps == 1:
+            kernels = np.empty(shape)
+        elif kernels.shape == (*lead, *shape[-3:]):
+            kernels = np.broadcast_to(np.expand_dims(kernels, -4), shape)
+        if kernels.shape != shape:
+            cause = f"expected shape {shape}, with one step fewer than the rewards, got {kernels.shape}"
+            raise InputError("transitions", cause)
+        return kernels, np.broadcast_to(
+            means.reshape(*lead, -1, states, actions), (*lead, steps, states, actions)
+        )
+
+    @staticmethod
+    def kernels(transitions: ArrayLike, *outer: str) -> Array:
+        """Checked transitions, stationary or not."""
+        stationary = checks.depth(transitions) == len(outer) + 3
+        axes = [*outer, *["h"] * (not stationary), "s", "a"]
+        given = checks.array("transitions", transitions, *axes, "next s", empty=True)
+        return checks.distributions("transitions", given, axes) if given.size else given
+
+
+def checked_policy(decision: object, shape: tuple[int, ...]) -> Indices:
+    """(steps, states) actions. With one step, a plain list of actions will do."""
+    try:
+        return _remembered_policy(decision, shape)
+    except TypeError:  # lists and arrays cannot be remembered
+        return _remembered_policy.__wrapped__(decision, shape)
+
+
+@lru_cache(maxsize=4096)
+def _remembered_policy(decision: Any, shape: tuple[int, ...]) -> Indices:
+    flat = shape[0] == 1 and checks.depth(decision) == 1
+    actions = np.atleast_2d(checks.array("decision", decision, *["h"] * (not flat), "s"))
+    if actions.shape != shape[:2]:
+        raise InputError("decision", f"expected a policy of shape {shape[:2]}, got {actions.shape}")
+    return checks.indices("decision", actions, shape[2])

@@ -1,0 +1,159 @@
+"""Finitely many MDPs as arrays."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditCover, checked_reward
+from graveslai.models.base import ListedCover, Model
+from graveslai.models.checks import InputError
+from graveslai.models.families import Family
+from graveslai.models.flows import Policy, action_values, named
+from graveslai.models.mdp import Episode, MdpClass, MdpModel, checked_policy
+from graveslai.solvers.arrays import Array, Indices, Mask
+
+
+class _Cells:
+    """An MDP seen as a bandit: each pair gives a reward, and shows the next state."""
+
+    def __init__(self, transitions: Array, rewards: Array) -> None:
+        *lead, steps, states, actions = rewards.shape
+        self.means, self.observations = rewards.reshape(*lead, -1), None
+        if steps > 1:
+            last = np.full((*lead, 1, states, actions, states), 1 / states)
+            self.observations = np.concatenate([transitions, last], axis=-4).reshape(*lead, -1, states)
+
+
+class MdpCover(ListedCover):
+    """`transitions` and `rewards` as in `MdpModel`, with the models along a first axis."""
+
+    def __init__(
+        self,
+        family: Family,
+        transitions: Array,
+        rewards: Array,
+        initial: Array,
+        model_at: Callable[[int], Model],
+    ) -> None:
+        self._family, self._transitions, self._rewards, self._initial = family, transitions, rewards, initial
+        self._model_at, self._shape = model_at, rewards.shape[1:]
+        cells = _Cells(transitions, rewards)
+        self._cells = BanditCover(family, cells.means, cells.observations, model_at)
+
+    def __len__(self) -> int:
+        return len(self._rewards)
+
+    def __getitem__(self, index: int) -> Model:
+        return self._model_at(index)
+
+    @cached_property
+    def shares_cone(self) -> bool:
+        return bool((self._transitions == self._transitions[0]).all())
+
+    def divergences_from(self, reference: Any, among: Indices | None = None) -> Array:
+        if not isinstance(reference, MdpModel) or reference.rewards.shape != self._shape:
+            raise InputError("model", f"expected an MDP of shape {self._shape}, as in the cover")
+        table = self._cells.divergences_from(_Cells(reference.transitions, reference.rewards), among)
+        return np.where(reference.cone.reachable, table, 0.0)
+
+    def expected_divergences(self, weights: Array) -> Array:
+        return np.where(self._reachable, self._cells.expected_divergences(weights), 0.0)
+
+    def agreeing(self, reference: Any, cells: Mask, among: Indices) -> Indices:
+        return self._cells.agreeing(_Cells(reference.transitions, reference.rewards), cells, among)
+
+    def alternatives_to(self, model: Any) -> Mask:
+        return self._beaten(model.completions)
+
+    def rivals(self, decision: object) -> Mask:
+        return self._beaten(checked_policy(decision, self._shape)[:, :, None] == np.arange(self._shape[2]))
+
+    def largest_divergence(self) -> float:
+        return float(self._shape[0] * self._cells.largest_divergence())
+
+    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
+        policy, (steps, states, actions) = checked_policy(decision, self._shape), self._shape
+        episode = self._checked_episode(reward, observation)
+        total = np.zeros(len(self))
+        for step, (state, gain) in enumerate(zip(*episode, strict=True)):
+            following = episode.states[step + 1] if step + 1 < steps else 0 if steps > 1 else None
+            cell = (step * states + state) * actions + policy.item(step, state)
+            total += self._cells.log_likelihoods(cell, gain, following)
+        return total
+
+    def best_decision(self, weights: Array) -> Policy:
+        mixed = (weights @ self._cells.means).reshape(self._shape)
+        return named(action_values(mixed, self._transitions[0]).argmax(axis=2))
+
+    def reward_span(self) -> float:
+        return float(self._shape[0] * self._cells.reward_span())
+
+    def sub_gaussian(self) -> float:
+        """The steps' noise is a martingale, and their conditional means lie within the largest divergence."""
+        return (
+            math.sqrt(self._shape[0]) * self._cells.sub_gaussian() + math.sqrt(2) * self.largest_divergence()
+        )
+
+    @cached_property
+    def _reachable(self) -> Mask:
+        return self[0].cone.reachable
+
+    @cached_property
+    def _best_values(self) -> Array:
+        return np.asarray(action_values(self._rewards, self._transitions)[:, 0].max(axis=2) @ self._initial)
+
+    def _beaten(self, allowed: Mask) -> Mask:
+        """The models in which no policy that keeps to the `allowed` actions is optimal."""
+        first = action_values(self._rewards, self._transitions, allowed)[:, 0]
+        return ~self._family.same(
+            self._best_values, np.where(allowed[0], first, -np.inf).max(axis=2) @ self._initial
+        )
+
+    def _checked_episode(self, reward: object, observation: Any) -> Episode:
+        steps, states, _ = self._shape
+        if steps == 1 and checks.depth(observation) == 0 and not isinstance(observation, Mapping):
+            observation = Episode((observation,), (checked_reward(self._family, reward),))
+        with checks.inside("observation"):
+            if isinstance(observation, list | tuple) and len(observation) == 2:
+                observation = dict(zip(Episode._fields, observation, strict=True))
+            fields = checks.keyed("", observation, Episode._fields)
+            for name, values in fields.items():
+                if checks.depth(values) != 1 or len(values) != steps:
+                    raise InputError(
+                        name, f"expected one for each of {steps} steps, got {checks.shown(values)}"
+                    )
+            episode = Episode(
+                tuple(checks.whole("states", state, 0, states - 1) for state in fields["states"]),
+                tuple(checked_reward(self._family, gain) for gain in fields["rewards"]),
+            )
+            if not self._initial[episode.states[0]]:
+                raise InputError("states", f"no episode starts in state {episode.states[0]}")
+        total = (
+            reward
+            if isinstance(reward, float)
+            else float(checks.array("reward", reward + 0 if isinstance(reward, bool) else reward))
+        )
+        if not abs(total - sum(episode.rewards)) <= 1e-6 * sum(map(abs, episode.rewards)):
+            raise InputError(
+                "reward",
+                f"expected the sum of the episode's rewards, {sum(episode.rewards)!r}, got {total!r}",
+            )
+        return episode
+
+
+class CoveredMdpClass(MdpClass):
+    """An `MdpClass` whose covers are `MdpCover`s."""
+
+    def cover(self, models: Sequence[MdpModel]) -> MdpCover:
+        for index, model in enumerate(models):
+            if model.shape != models[0].shape:
+                raise InputError(f"cover[{index}]", f"expected shape {models[0].shape}, got {model.shape}")
+        transitions, rewards = (
+            np.stack([m.transitions for m in models]),
+            np.stack([m.rewards for m in models]),
+        )
+        return MdpCover(self.family, transitions, rewards, models[0].initial, models.__getitem__)

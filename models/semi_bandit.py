@@ -1,0 +1,121 @@
+"""Combinatorial semi-bandits: play a set of items, and see each one's Gaussian reward."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graveslai.models import checks
+from graveslai.models.bandit import BanditModel
+from graveslai.models.base import Cover, ModelClass
+from graveslai.models.checks import InputError
+from graveslai.models.families import Gaussian
+from graveslai.models.items import ItemAlternatives, Rivals
+from graveslai.solvers.arrays import Array, Numbers, smallest
+
+_MAX_ITEMS = 100_000
+
+
+class SemiBandit(ModelClass):
+    """Each item's mean is a separate unknown, and a decision earns the sum over its set.
+
+    Args:
+        sets: for each decision, the numbers of its items.
+        sigma: the noise of each item's reward (1 by default).
+    """
+
+    def __init__(self, sets: Sequence[ArrayLike], sigma: float = 1.0, family: str = "gaussian") -> None:
+        from scipy import sparse
+
+        checks.choice("family", family, ["gaussian"])
+        self.family = Gaussian(checks.array("sigma", sigma))
+        if checks.depth(sets) == 0 or not len(sets):
+            raise InputError("sets", f"expected a list of lists of items, got {checks.shown(sets)}")
+        self.sets, self.size = [], len(sets)
+        for index, items in enumerate(sets):
+            listed = checks.array(
+                f"sets[{index}]", sorted(items) if isinstance(items, set) else items, "item", empty=True
+            )
+            self.sets.append(checks.indices(f"sets[{index}]", listed, _MAX_ITEMS))
+            if len(set(listed.tolist())) < len(listed):
+                raise InputError(f"sets[{index}]", "names an item twice")
+        items, starts = np.concatenate(self.sets), np.cumsum([0, *map(len, self.sets)])
+        self.incidence = sparse.csr_array(
+            (np.ones(len(items)), items, starts), (len(sets), items.max(initial=0) + 1)
+        )
+
+    def model(self, means: ArrayLike) -> "SemiBanditModel":
+        """The model with these means of the items. Items that no set has may follow, and do not matter."""
+        values, used = checks.array("means", means, "item"), self.incidence.shape[1]
+        checks.length("means", values[:used], used, "item")
+        return SemiBanditModel(self, {"means": values}, self.incidence @ values[:used])
+
+    def alternatives(self, model: BanditModel) -> ItemAlternatives:
+        return _SetAlternatives(self, model)
+
+    def cover(self, models: Sequence[Any]) -> Cover:
+        raise InputError("cover", "semi-bandits have none: glc, verify and allocate are what they support")
+
+
+class SemiBanditModel(BanditModel):
+    """Its `means` are those of the sets. The observation is each item's reward, in the set's order."""
+
+    owner: SemiBandit
+
+    def draw(self, decision: int, rng: np.random.Generator) -> tuple[float, tuple[float, ...]]:
+        rewards = rng.normal(self.fields["means"][self.owner.sets[decision]], self.family.sigma)
+        return float(rewards.sum()), tuple(rewards.tolist())
+
+
+class _SetAlternatives(ItemAlternatives):
+    def __init__(self, model_class: SemiBandit, model: BanditModel) -> None:
+        self._model, self.incidence, self.sigma = (
+            model,
+            model_class.incidence,
+            float(model_class.family.sigma),
+        )
+        self.free = self.incidence.T @ model.optimal > 0
+        self._leader = self.incidence[[int(model.optimal.argmax())]].toarray()[0]
+        # Among different optimal sets, beating one is needed but is not enough.
+        self.exact = bool((self.free == self._leader).all())
+
+    def hardest(self, observed: Array, count: int) -> Rivals:
+        return self._against_the_leader(
+            observed if self.exact else np.where(self.free, np.inf, observed), count
+        )
+
+    def shifts(self, rivals: Rivals, observed: Array) -> Array:
+        return super().shifts(rivals, observed if self.exact else np.where(self.free, np.inf, observed))
+
+    def information(self, weights: Array) -> float:
+        observed = self.incidence.T @ weights
+        return self._against_the_leader(np.maximum(observed, 1e-290), 0).bound
+
+    def divergences(self, witnesses: Numbers) -> Array:
+        checks.length("alternatives[0]", witnesses.T, len(self.free), "item")
+        leads = self._leads(witnesses).max(axis=1)
+        checks.require("alternatives", leads, leads >= -1e-8, "a shift under which another set is optimal")
+        return self.rows(witnesses)
+
+    def describe(self, witness: Numbers) -> str:
+        items = ", ".join(map(str, smallest(np.where(witness > 0, -witness, np.inf), 8)))
+        return f"decision {self._leads(witness[None]).argmax()} ties with the best, through the items {items}"
+
+    def _leads(self, shifts: Array) -> Array:
+        """(k, sets) how far each rival passes the optimal sets, as a share of its gap."""
+        model, moves = self._model, (self.incidence @ shifts.T).T
+        gained = moves - moves[:, model.optimal].max(axis=1, keepdims=True)
+        return np.where(model.optimal, -np.inf, gained / np.where(model.optimal, 1.0, model.gaps) - 1)
+
+    def _against_the_leader(self, observed: Array, count: int) -> Rivals:
+        gaps, inverse = self._model.gaps, 1 / observed
+        outside, shared = (
+            self.incidence @ (inverse * (1 - self._leader)),
+            self.incidence @ (inverse * self._leader),
+        )
+        spread = outside + np.maximum(inverse @ self._leader - shared, 0.0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            levels = np.where(gaps > 0, gaps**2 / (2 * self.sigma**2 * spread), np.inf)
+        chosen = smallest(levels, count)
+        return Rivals(self.incidence[chosen].toarray() - self._leader, gaps[chosen], float(levels.min()))

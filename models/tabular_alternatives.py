@@ -1,0 +1,175 @@
+"""Alternatives in a tabular class: a bound on their distance, and the exact answer when one pair suffices."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graveslai.models import checks
+from graveslai.models.base import Alternatives
+from graveslai.models.mdp import MdpModel
+from graveslai.models.tilting import Pairs
+from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
+from graveslai.solvers.covering import Cuts
+
+_BLOCK = 2**15
+
+
+class TabularBounds(NamedTuple):
+    p_min: float
+    min_reward: float
+    max_reward: float
+
+
+class TabularAlternatives(Alternatives):
+    """A witness gives pairs a *price*, at which `Pairs.tilted` trades their divergence for value."""
+
+    exact = False
+
+    def __init__(self, model: MdpModel, bounds: TabularBounds) -> None:
+        self.model, self.bounds, self.sigma = model, bounds, float(model.family.sigma)
+
+    @abstractmethod
+    def closest(self, weights: Array, count: int) -> Cuts:
+        """Only confusing alternatives, whatever the weights of the optimal pairs."""
+
+    def pairs(self, step: int, chosen: Indices, values: Array) -> Pairs:
+        """Some pairs of a step, given the values (states,) or (k, states) of the next."""
+        model = self.model
+        headroom = np.maximum(self.bounds.max_reward - model.rewards[step].ravel()[chosen], 0.0)
+        if step == len(model.transitions):
+            return Pairs(np.ones((len(chosen), 1)), np.zeros((len(chosen), 1)), headroom, self.sigma, 0.0)
+        kernel = model.transitions[step].reshape(-1, len(model.initial))[chosen]
+        losses = np.broadcast_to(values.max(axis=-1, keepdims=True) - values, kernel.shape)
+        return Pairs(kernel, losses, headroom, self.sigma, self.bounds.p_min)
+
+    def information(self, weights: Array) -> float:
+        """The largest level at which no alternative exists even if each pair could spend all of it."""
+        model = self.model
+        if not model.departures.any() or self._excludes(weights, 1e100):
+            return np.inf
+        low, high = -100.0, 100.0
+        for _ in range(32):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self._excludes(weights, 2**middle) else (low, middle)
+        return 2**low if low > -100 else 0.0
+
+    def _excludes(self, weights: Array, level: float) -> bool:
+        """Optimistic dynamic programming: no departure can overtake, with a divergence of `level`/weight each."""
+        model, (steps, states, actions) = self.model, self.model.rewards.shape
+        with np.errstate(divide="ignore", over="ignore"):
+            budgets = np.minimum(level / weights.reshape(steps, -1), 1e100)
+        optimal, departures = model.optimal.reshape(steps, -1), model.departures.reshape(steps, -1)
+        best, worst = np.zeros(states), np.zeros(states)  # bounds on the value of the best completion
+        for step in reversed(range(steps)):
+            means = model.rewards[step].ravel()
+            highs = means + self._best_case(step, best, budgets[step], self.bounds.max_reward - means)
+            lows = np.maximum(means, self.bounds.min_reward) - self._best_case(
+                step, -worst, budgets[step], means - self.bounds.min_reward
+            )
+            kept = optimal[step] | ~model.on_course[step].repeat(actions)
+            best, worst = (
+                np.where(kept, ends, -np.inf).reshape(states, -1).max(axis=1) for ends in (highs, lows)
+            )
+            if (highs > worst.repeat(actions))[departures[step]].any():
+                return False
+        return True
+
+    def _best_case(self, step: int, values: Array, budgets: Array, headroom: Array) -> Array:
+        """A bound on the rise in reward plus the next value, by weak duality at a few prices."""
+        pairs = self.pairs(step, np.arange(len(budgets)), values)._replace(headroom=np.maximum(headroom, 0.0))
+        expected = pairs.transitions @ values if step < len(self.model.transitions) else 0.0
+        gains, moving = np.zeros(len(budgets)), (budgets > 0).nonzero()[0]
+        pairs, budgets = pairs.part(moving), budgets[moving]
+        bound = pairs.most
+        prices = np.sqrt(2 * budgets / (self.sigma**2 + (pairs.transitions * pairs.losses**2).sum(axis=1)))
+        for _ in range(4 if len(moving) else 0):
+            gained, spent, _ = pairs.tilted(prices := np.minimum(prices, 1e30))
+            bound = np.minimum(bound, gained + (budgets - spent) / prices)
+            prices = prices * np.sqrt(budgets / np.maximum(spent, budgets / 1e4))
+        gains[moving] = bound
+        return np.asarray(expected + gains)
+
+
+class SinglePairAlternatives(TabularAlternatives):
+    """The witness is ``[cell, price]``: one departure gains its gap, and nothing else changes."""
+
+    @cached_property
+    def cheapest(self) -> tuple[Array, Array]:
+        """(cells,) each departure's least divergence, infinite if it cannot overtake; and its price."""
+        model = self.model
+        divergences, prices = np.full(len(model.gaps), np.inf), np.zeros(len(model.gaps))
+        for cells, pairs in self._blocks(model.departures.nonzero()[0]):
+            able = pairs.most > model.gaps[cells] * (1 + 1e-9)
+            cells, pairs = cells[able], pairs.part(able)
+            prices[cells] = pairs.prices_for(model.gaps[cells])
+            divergences[cells] = pairs.tilted(prices[cells]).divergences
+        return divergences, prices
+
+    def closest(self, weights: Array, count: int) -> Cuts:
+        divergences, prices = self.cheapest
+        cells = smallest(self._distances(weights), count)
+        rows = np.where(cells[:, None] == np.arange(len(weights)), divergences, 0.0)
+        return Cuts(rows, np.column_stack([cells, prices[cells]]))
+
+    def information(self, weights: Array) -> float:
+        if (weights[self.model.optimal] == np.inf).all():
+            return float(self._distances(weights).min())
+        return super().information(weights)
+
+    def divergences(self, witnesses: Numbers) -> Array:
+        cells, divergences = self._checked(witnesses)
+        return np.where(cells[:, None] == np.arange(len(self.model.gaps)), divergences[:, None], 0.0)
+
+    def mixture(self, witnesses: Numbers, shares: Array, cells: int) -> Array:
+        if not len(shares):
+            return np.zeros(cells)
+        changed, divergences = self._checked(witnesses)
+        return np.bincount(changed, shares * divergences, cells).astype(float)
+
+    def describe(self, witness: Numbers) -> str:
+        return f"{self.model.name(int(witness[0]))} gains its gap of {self.model.gaps[int(witness[0])]:.4g}"
+
+    def _distances(self, weights: Array) -> Array:
+        divergences = self.cheapest[0]
+        return np.where(
+            divergences < np.inf, np.where(divergences < np.inf, divergences, 1.0) * weights, np.inf
+        )
+
+    def _checked(self, witnesses: Numbers) -> tuple[Indices, Array]:
+        checks.length("alternatives[0]", witnesses.T, 2, "of: cell, price")
+        cells, prices = checks.indices("alternatives", witnesses[:, 0], len(self.model.gaps)), witnesses[:, 1]
+        checks.require(
+            "alternatives", cells, self.model.departures[cells], "a suboptimal pair that can be reached"
+        )
+        checks.require("alternatives", prices, prices > 0, "a positive price")
+        order, divergences, enough = np.argsort(cells), np.empty(len(cells)), np.empty(len(cells), bool)
+        done = 0
+        for block, pairs in self._blocks(cells[order]):
+            places, gaps = order[done : (done := done + len(block))], self.model.gaps[block]
+            gains, divergences[places], _ = pairs.tilted(prices[places])
+            enough[places] = (gains >= gaps * (1 - 1e-8)) & (pairs.most > gaps)
+        checks.require("alternatives", prices, enough, "a price at which the pair gains its gap")
+        return cells, divergences
+
+    def _blocks(self, cells: Indices) -> Iterator[tuple[Indices, Pairs]]:
+        """Rising `cells` as `Pairs` under the optimal values, in blocks that fit the processor's cache."""
+        model, per_step = self.model, self.model.rewards[0].size
+        inner = cells[cells < len(model.transitions) * per_step]
+        for block in (
+            np.array_split(inner, 1 + len(inner) * len(model.initial) // _BLOCK) if len(inner) else ()
+        ):
+            steps, states, actions = np.unravel_index(block, model.rewards.shape)
+            following = model.values[steps + 1]
+            headroom = np.maximum(self.bounds.max_reward - model.rewards[steps, states, actions], 0.0)
+            losses = following.max(axis=1, keepdims=True) - following
+            yield (
+                block,
+                Pairs(
+                    model.transitions[steps, states, actions], losses, headroom, self.sigma, self.bounds.p_min
+                ),
+            )
+        if len(last := cells[len(inner) :]):
+            yield last, self.pairs(len(model.transitions), last % per_step, model.values[-1])

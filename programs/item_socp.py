@@ -1,0 +1,85 @@
+"""The Graves-Lai program over Gaussian items: an SOCP whose rivals are generated.
+
+minimise Δ·η  subject to  N = incidenceᵀη,  t ≥ 1/N,  Σ target²·t ≤ gap²/2σ² for each rival
+"""
+
+import numpy as np
+
+from graveslai.models.base import Model
+from graveslai.models.items import ItemAlternatives, Rivals
+from graveslai.programs.graves_lai import Certificate, propose
+from graveslai.solvers.arrays import Array, cost_of
+from graveslai.solvers.cvxpy_solver import as_matrix, solve_checked
+from graveslai.solvers.result import Deadline, SolverError, closed
+
+_MAX_ROUNDS = 60
+_MAX_NONZEROS = 300_000
+
+
+@propose.register
+def _by_generated_cones(
+    alternatives: ItemAlternatives, model: Model, tolerance: float, deadline: Deadline
+) -> tuple[Array, Certificate]:
+    allocation = model.cone.settled(np.where(model.optimal, np.inf, 1.0))
+    certificate, count = Certificate(np.empty((0, 0)), np.empty(0)), min(max(len(allocation), 50), 1000)
+    best, upper, lower = allocation, np.inf, 0.0
+    targets, gaps = np.empty((0, len(alternatives.free))), np.empty(0)
+    for _ in range(_MAX_ROUNDS):
+        observed = alternatives.positive(alternatives.incidence.T @ allocation)
+        found = alternatives.hardest(observed, count)
+        if not len(found.gaps):
+            break
+        levels = found.gaps**2 / (2 * alternatives.sigma**2 * (found.targets**2 / observed).sum(axis=1))
+        if (cost := cost_of(allocation, model.gaps) / levels.min()) < upper:
+            best, upper = allocation, cost
+        # Where the search is not exact, its own slack makes further rounds pointless.
+        if closed(lower, upper, max(tolerance / 2, (1 - found.bound / levels.min()) / 20)) or deadline.passed:
+            break
+        if np.count_nonzero(targets) > _MAX_NONZEROS:
+            break
+        new = (levels < 1) | (lower == 0)
+        targets = np.concatenate([targets, np.where(alternatives.free, 0.0, found.targets[new])])
+        gaps = np.concatenate([gaps, found.gaps[new]])
+        allocation, certificate, slack = _restricted(alternatives, model, targets, gaps)
+        lower = cost_of(allocation, model.gaps)
+        targets, gaps = targets[slack < 0.5], gaps[slack < 0.5]
+    return best, certificate
+
+
+def _restricted(
+    alternatives: ItemAlternatives, model: Model, targets: Array, gaps: Array
+) -> tuple[Array, Certificate, Array]:
+    """The optimum against these rivals, its certificate, and each rival's slack."""
+    import cvxpy as cp
+    from scipy import sparse
+
+    # Each item is counted in units of what its hardest rival needs, and each cell in units of its items.
+    loads = targets**2 * (2 * alternatives.sigma**2 / gaps**2)[:, None]
+    items, paid = loads.any(axis=0), ~model.optimal & model.cone.reachable
+    needs, incidence = loads[:, items].max(axis=0), sparse.csr_array(alternatives.incidence[paid][:, items])
+    units = (incidence * needs).max(axis=1).toarray()
+    units = np.where(units > 0, units, np.median(needs))
+    costs = model.gaps[paid] * units
+
+    eta, inverse = cp.Variable(paid.sum(), nonneg=True), cp.Variable(items.sum())
+    observed = cp.Variable(items.sum())
+    supplied = observed <= sparse.csr_array(incidence.T * units / needs[:, None]) @ eta
+    ruled_out = sparse.csr_array(loads[:, items] / needs) @ inverse <= 1
+    flows = [as_matrix(rows, len(paid), paid, units) @ eta == 0 for rows in model.cone.balance(model.optimal)]
+    problem = cp.Problem(
+        cp.Minimize(costs / costs.max() @ eta), [supplied, ruled_out, cp.inv_pos(observed) <= inverse, *flows]
+    )
+    if not solve_checked(problem):
+        raise SolverError("Clarabel found the SOCP infeasible")
+    allocation = np.where(model.optimal, np.inf, 0.0)
+    allocation[paid] = np.maximum(eta.value, 0.0) * units
+
+    # Tangents at the point that the multipliers make optimal are as accurate as the solver's duality gap.
+    multipliers = np.where(
+        ruled_out.dual_value > 1e-10 * ruled_out.dual_value.max(), ruled_out.dual_value, 0.0
+    )
+    demand, tangent = multipliers @ loads[:, items] * needs, np.full(loads.shape[1], np.inf)
+    tangent[items] = np.sqrt(np.maximum(demand, 1e-100) / np.maximum(supplied.dual_value, 1e-100))
+    weights = multipliers * (loads @ (1 / tangent)) ** 2
+    certificate = Certificate(alternatives.shifts(Rivals(targets, gaps, 0.0), tangent), weights)
+    return model.cone.settled(allocation), certificate, 1 - loads[:, items] @ (1 / (needs * observed.value))
