@@ -33,6 +33,16 @@ class _Open(NamedTuple):
         return _Open(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
 
+class _Steps(NamedTuple):
+    """Entries of the trail: the entry before, a pair, its visits, and the excursion's gap and ratio so far."""
+
+    before: Indices
+    cells: Indices
+    visits: Array
+    gaps: Array
+    ratios: Array
+
+
 class ExcursionSearch:
     """One search under `observed` (cells,), which must be positive on the reachable pairs."""
 
@@ -44,11 +54,14 @@ class ExcursionSearch:
         self._onward = np.concatenate(
             [model.transitions * ~model.on_course[1:, None, None], np.zeros((1, *shape[1:], shape[1]))]
         )
-        self._trail: list[tuple[Indices, Indices, Array]] = []  # the entry before, the cell, and its visits
+        self._trail: list[_Steps] = []
         self._entries = 0
 
-    def run(self, count: int) -> Rivals:
-        """The `count` hardest excursions found, and a bound on ``gap² / Σ w²/N`` over all."""
+    def run(self, wanted: float = np.inf) -> Rivals:
+        """For each pair, the hardest excursion found through it; and a bound on ``gap² / Σ w²/N`` over all.
+
+        The search also follows those that cannot be the hardest but may have ``√(Σ w²/N) / gap`` above `wanted`.
+        """
         steps, states, actions = self._gaps.shape
         departures = self._model.departures.reshape(self._gaps.shape)
         best = (np.sqrt(self._inverse[departures]) / self._gaps[departures]).max(initial=0.0)
@@ -57,41 +70,34 @@ class ExcursionSearch:
             _Open(np.empty(0), np.empty(0), np.empty((0, 2 * states)), np.empty(0, np.intp)),
             0.0,
         )
-        finished = excursions
         for step in range(steps):
             for state in np.flatnonzero(excursions.present[:, :states].any(axis=0)):
                 there = excursions.present[:, state] > 0
                 grown = self._grown(excursions.take(there.nonzero()[0].repeat(actions)), step, state)
                 excursions = excursions.take((~there).nonzero()[0]).joined(grown)
                 if len(excursions.gaps) > self._width:
-                    excursions, lost = self._pruned(excursions, step, best)
+                    excursions, lost = self._pruned(excursions, step, min(best, wanted))
                     dropped = max(dropped, lost)
             excursions = excursions.joined(self._started(step, departures[step].ravel().nonzero()[0]))
-            done = ~excursions.present.any(axis=1)
-            # Ending an excursion with optimal actions adds no gap, so each open one gives a lower bound too.
+            # Ending an excursion with optimal actions adds no gap, so each open one is a rival already.
             best = max(best, (np.sqrt(excursions.squares) / excursions.gaps).max(initial=0.0))
-            finished = finished.joined(excursions.take(np.flatnonzero(done)))
-            finished = finished.take(smallest(finished.gaps**2 / finished.squares, max(count, 1)))
-            excursions, lost = self._pruned(
-                excursions.take(np.flatnonzero(~done)), step, best * (0.8 if count > 1 else 1)
-            )
+            going_on = np.flatnonzero(excursions.present.any(axis=1))
+            excursions, lost = self._pruned(excursions.take(going_on), step, min(best, wanted))
             excursions = excursions._replace(present=np.roll(excursions.present, states, axis=1))
             dropped = max(dropped, lost)
-        hardest = max(best, dropped)
-        return Rivals(
-            self._targets(finished.last[:count]), finished.gaps[:count], hardest**-2 if hardest else np.inf
-        )
+        targets, gaps, ratio = self._hardest_through_each_pair()
+        hardest = max(ratio, dropped)
+        return Rivals(targets, gaps, hardest**-2 if hardest else np.inf)
 
     def _started(self, step: int, pairs: Indices) -> _Open:
-        states = self._gaps.shape[1]
-        onward = self._onward[step].reshape(-1, states)[pairs]
-        last = self._record(np.full(len(pairs), -1), step * self._gaps[0].size + pairs, np.ones(len(pairs)))
-        return _Open(
+        onward = self._onward[step].reshape(-1, self._gaps.shape[1])[pairs]
+        started = _Open(
             self._gaps[step].take(pairs),
             self._inverse[step].take(pairs),
             np.hstack([0 * onward, onward]),
-            last,
+            np.full(len(pairs), -1),
         )
+        return self._recorded(started, step * self._gaps[0].size + pairs, np.ones(len(pairs)))
 
     def _grown(self, copies: _Open, step: int, state: np.intp) -> _Open:
         """Each excursion comes once for each action, and takes it at this state."""
@@ -99,11 +105,10 @@ class ExcursionSearch:
         action, mass = np.arange(len(copies.gaps)) % actions, copies.present[:, state].copy()
         copies.present[:, state] = 0.0
         copies.present[:, states:] += mass[:, None] * self._onward[step, state, action]
-        return _Open(
-            copies.gaps + mass * self._gaps[step, state, action],
-            copies.squares + mass * mass * self._inverse[step, state, action],
-            copies.present,
-            self._record(copies.last, (step * states + state) * actions + action, mass),
+        gaps = copies.gaps + mass * self._gaps[step, state, action]
+        squares = copies.squares + mass * mass * self._inverse[step, state, action]
+        return self._recorded(
+            copies._replace(gaps=gaps, squares=squares), (step * states + state) * actions + action, mass
         )
 
     def _pruned(self, excursions: _Open, step: int, needed: float) -> tuple[_Open, float]:
@@ -137,15 +142,27 @@ class ExcursionSearch:
         lines = np.maximum((root[:, None] + slopes * futures[:, :-1]) / excursions.gaps[:, None], slopes)
         return np.asarray(np.minimum(lines.min(axis=1), np.hypot(root, most) / excursions.gaps))
 
-    def _record(self, before: Indices, cells: Indices, visits: Array) -> Indices:
-        self._trail.append((before, cells, visits))
+    def _recorded(self, excursions: _Open, cells: Indices, visits: Array) -> _Open:
+        ratios = np.sqrt(excursions.squares) / excursions.gaps
+        self._trail.append(_Steps(excursions.last, cells, visits, excursions.gaps, ratios))
         self._entries += len(cells)
-        return np.arange(self._entries - len(cells), self._entries)
+        return excursions._replace(last=np.arange(self._entries - len(cells), self._entries))
 
-    def _targets(self, last: Indices) -> Array:
-        before, cells, visits = (np.concatenate(column) for column in zip(*self._trail, strict=True))
+    def _hardest_through_each_pair(self) -> tuple[Array, Array, float]:
+        """Their visits (k, cells) and gaps, the hardest first, and that one's ratio."""
+        trail = _Steps(*(np.concatenate(column) for column in zip(*self._trail, strict=True)))
+        order = np.argsort(trail.ratios)
+        ranks = np.empty(len(order) + 1, np.intp)  # the spare place is where a first step's `before` points
+        ranks[order], end = np.arange(len(order)), len(order)
+        for part in reversed(self._trail):  # each entry takes the rank of its hardest continuation
+            np.maximum.at(
+                ranks, part.before, ranks[(end := end - len(part.cells)) : end + len(part.cells)].copy()
+            )
+        by_pair = np.full(self._gaps.size, -1)
+        np.maximum.at(by_pair, trail.cells, ranks[:-1])
+        last = chosen = order[np.unique(by_pair[by_pair >= 0])[::-1]]
         targets, rows = np.zeros((len(last), self._gaps.size)), np.arange(len(last))
         while len(rows):
-            targets[rows, cells[last]] = visits[last]
-            rows, last = rows[before[last] >= 0], before[last][before[last] >= 0]
-        return targets
+            targets[rows, trail.cells[last]] = trail.visits[last]
+            rows, last = rows[trail.before[last] >= 0], trail.before[last][trail.before[last] >= 0]
+        return targets, trail.gaps[chosen], float(trail.ratios.max(initial=0.0))

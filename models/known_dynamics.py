@@ -12,8 +12,8 @@ from graveslai.models.mdp import MdpModel
 from graveslai.models.mdp_cover import CoveredMdpClass
 from graveslai.solvers.arrays import Array, Numbers
 
-MAX_PAIRS = 20_000
-_SEARCH_WIDTH, _PROOF_WIDTH = 2_000, 40_000
+MAX_PAIRS = 10_000
+_SEARCH_WIDTH, _PROOF_WIDTH = 4_000, 20_000
 
 
 class KnownDynamicsMdp(CoveredMdpClass):
@@ -64,7 +64,9 @@ class _RewardAlternatives(ItemAlternatives):
         self.incidence = sparse.eye_array(len(model.gaps), format="csr")
 
     def hardest(self, observed: Array, count: int) -> Rivals:
-        return self._search(observed, count, _SEARCH_WIDTH)
+        unit = 2 * self.sigma**2
+        targets, gaps, bound = ExcursionSearch(self._model, observed, _SEARCH_WIDTH).run(wanted=unit**-0.5)
+        return Rivals(targets[:count], gaps[:count], bound / unit)
 
     def information(self, weights: Array) -> float:
         model = self._model
@@ -72,12 +74,12 @@ class _RewardAlternatives(ItemAlternatives):
             return np.inf
         if weights[model.cone.reachable].min() < 1e-200:
             return 0.0
-        in_the_limit = self._search(self.positive(weights), 0, _PROOF_WIDTH).bound
+        in_the_limit = ExcursionSearch(model, self.positive(weights), _PROOF_WIDTH).run().bound
         # At each step, a policy's visits to optimal pairs differ from an optimal policy's by at most its
         # chance of having departed, in all, and that chance is at most its gap over the least departure's.
         rarest = np.where(self.free, weights, np.inf).reshape(len(model.rewards), -1).min(axis=1)
-        doubt = 2 * self.sigma**2 * (2 / rarest).sum() / model.gaps[model.departures].min() ** 2
-        return float(1 / (1 / in_the_limit + doubt))
+        doubt = (2 / rarest).sum() / model.gaps[model.departures].min() ** 2
+        return float(1 / (1 / in_the_limit + doubt) / (2 * self.sigma**2))
 
     def divergences(self, witnesses: Numbers) -> Array:
         checks.length("alternatives[0]", witnesses.T, len(self.free), "pair")
@@ -91,10 +93,6 @@ class _RewardAlternatives(ItemAlternatives):
     def describe(self, witness: Numbers) -> str:
         departure = self._model.name(int(self._leads(witness[None]).argmax()))
         return f"{departure} becomes optimal, through higher rewards at {np.count_nonzero(witness)} pairs"
-
-    def _search(self, observed: Array, count: int, width: int) -> Rivals:
-        rivals = ExcursionSearch(self._model, observed, width).run(count)
-        return rivals._replace(bound=rivals.bound / (2 * self.sigma**2))
 
     def _leads(self, shifts: Array) -> Array:
         """(k, cells) the advantage of each departure under each shift, as a share of its gap."""

@@ -137,15 +137,18 @@ class ConeAlternatives(MeetingAlternatives):
         slopes = np.minimum(self._constant * self._distances[:, used], model.gaps[used])
         heights, precisions = model.gaps[used] - slopes, precisions[used]
 
-        def imbalance(drops: Array) -> Array:
-            lifted, depths = heights > drops[:, None], np.minimum(drops[:, None] + slopes, model.gaps[used])
+        def imbalance(drops: Array, among: Indices) -> Array:
+            lifted, depths = (
+                heights[among] > drops[:, None],
+                np.minimum(drops[:, None] + slopes[among], model.gaps[used]),
+            )
             with np.errstate(divide="ignore", invalid="ignore"):
                 relative = standard.variance(model.best_mean, -drops[:, None]) / standard.variance(
                     model.best_mean, -depths
                 )
             pulls = np.where(lifted, relative, 0.0) * precisions
             return np.asarray(
-                (pulls * heights).sum(axis=1) / np.maximum(held + pulls.sum(axis=1), TRACE) - drops
+                (pulls * heights[among]).sum(axis=1) / np.maximum(held + pulls.sum(axis=1), TRACE) - drops
             )
 
         return falling_roots(

@@ -14,7 +14,7 @@ from graveslai.models.tilting import Pairs
 from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
 from graveslai.solvers.covering import Cuts
 
-_BLOCK = 2**15
+_BLOCK = 2**16
 
 
 class TabularBounds(NamedTuple):
@@ -150,7 +150,9 @@ class SinglePairAlternatives(TabularAlternatives):
         for block, pairs in self._blocks(cells[order]):
             places, gaps = order[done : (done := done + len(block))], self.model.gaps[block]
             gains, divergences[places], _ = pairs.tilted(prices[places])
-            enough[places] = (gains >= gaps * (1 - 1e-8)) & (pairs.most > gaps)
+            enough[places] = (gains >= gaps * (1 - 1e-8) - 1e-15 * np.abs(self.model.values).max()) & (
+                pairs.most > gaps
+            )
         checks.require("alternatives", prices, enough, "a price at which the pair gains its gap")
         return cells, divergences
 

@@ -33,12 +33,11 @@ class SearchedAlternatives(TabularAlternatives):
             shape = self._excursions(roots, prices) * inverse
             shape /= shape.max(axis=1, keepdims=True)
 
-            def behind(logs: Array, shape: Array = shape) -> Array:
-                return -np.tanh(
-                    self._leads(shape * np.exp(logs)[:, None])[0][np.arange(len(roots)), roots] - 1e-5
-                )
+            def behind(logs: Array, among: Indices, shape: Array = shape) -> Array:
+                leads = self._leads(shape[among] * np.exp(logs)[:, None])[0]
+                return np.asarray(-np.tanh(leads[np.arange(len(among)), roots[among]] - 1e-3))
 
-            logs = falling_roots(behind, -widest, widest, 1e-6)
+            logs = falling_roots(behind, -widest, widest, 5e-4)
             prices = shape * np.exp(logs)[:, None]
         leads, rows, _ = self._leads(prices)
         found = Cuts(rows, prices).take(leads.max(axis=1, initial=-np.inf) > 1e-9)

@@ -56,25 +56,28 @@ class Pairs(NamedTuple):
 
     def prices_for(self, gains: Array) -> Array:
         """The price at which each pair makes its gain, which must be below its `most`."""
-        mean = (self.transitions * self.losses).sum(axis=1)
-        spread = np.abs((self.transitions * self.losses**2).sum(axis=1) - mean**2)
-        low, high = (
-            np.zeros(len(gains)),
-            2 * gains / (self.sigma**2 * (self.headroom >= gains) + spread + gains * mean),
+        mean = np.einsum("ij,ij->i", self.transitions, self.losses)
+        spread = np.abs(np.einsum("ij,ij,ij->i", self.transitions, self.losses, self.losses) - mean**2)
+        rise = np.minimum(self.headroom, gains * self.sigma**2 / (self.sigma**2 + spread))
+        guess = np.maximum(
+            rise / self.sigma**2,
+            (gains - rise) / np.maximum(spread + gains * mean, 1e-300) * (spread + mean > 0),
         )
+        low, high = np.zeros(len(gains)), 1.5 * guess
+        short = np.arange(len(gains))
         for _ in range(_MAX_STEPS):
-            if not (short := self._gains(high)[0] < gains).any():
+            if not len(short := short[self.part(short)._gains(high[short])[0] < gains[short]]):
                 break
-            low, high = np.where(short, high, low), np.where(short, 8 * high, high)
+            high[short] *= 4
         # For large prices the gain nears its supremum like 1/price, so this ratio is nearly linear.
-        most = np.minimum(self.most, 1e6 * gains)
+        most = np.minimum(1.05 * self.most, 1e6 * gains)
         wanted = gains / (most - gains)
 
-        def shortfall(prices: Array) -> Array:
-            gained = self._gains(prices)[0]
-            return np.asarray(wanted - gained / np.maximum(most - gained, 1e-15 * most))
+        def shortfall(prices: Array, among: Indices) -> Array:
+            gained = self.part(among)._gains(prices)[0]
+            return np.asarray(wanted[among] - gained / np.maximum(most[among] - gained, 0.01 * most[among]))
 
-        return falling_roots(shortfall, low, high, 1e-10)
+        return falling_roots(shortfall, low, high, 1e-9)
 
     def _gains(self, prices: Array) -> tuple[Array, Array]:
         """Each probability becomes ``max(p_min, p / (level + price·loss))``, with the level that sums them to 1."""
@@ -98,4 +101,7 @@ class Pairs(NamedTuple):
             at_best > 0, 0.0, np.maximum(1 - moved.sum(axis=1), 0.0)
         )
         rise = np.minimum(prices * self.sigma**2, self.headroom)
-        return rise + np.einsum("ij,ij->i", chances - moved, self.losses), moved
+        # Measured from their mean, the losses do not pick up the rounding in the sum.
+        change = chances - moved
+        mean = np.einsum("ij,ij->i", chances, self.losses)
+        return rise + np.einsum("ij,ij->i", change, self.losses) - mean * change.sum(axis=1), moved

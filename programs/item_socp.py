@@ -8,7 +8,7 @@ import numpy as np
 from graveslai.models.base import Model
 from graveslai.models.items import ItemAlternatives, Rivals
 from graveslai.programs.graves_lai import Certificate, propose
-from graveslai.solvers.arrays import Array, cost_of
+from graveslai.solvers.arrays import Array, cost_of, smallest
 from graveslai.solvers.cvxpy_solver import as_matrix, solve_checked
 from graveslai.solvers.result import Deadline, SolverError, closed
 
@@ -20,8 +20,10 @@ _MAX_NONZEROS = 300_000
 def _by_generated_cones(
     alternatives: ItemAlternatives, model: Model, tolerance: float, deadline: Deadline
 ) -> tuple[Array, Certificate]:
-    allocation = model.cone.settled(np.where(model.optimal, np.inf, 1.0))
-    certificate, count = Certificate(np.empty((0, 0)), np.empty(0)), min(max(len(allocation), 50), 1000)
+    allocation = model.cone.settled(
+        np.where(model.optimal, np.inf, 1e-6 * (alternatives.sigma / (model.gaps.max() or 1.0)) ** 2)
+    )
+    certificate, count = Certificate(np.empty((0, 0)), np.empty(0)), max(2 * len(alternatives.free), 50)
     best, upper, lower = allocation, np.inf, 0.0
     targets, gaps = np.empty((0, len(alternatives.free))), np.empty(0)
     for _ in range(_MAX_ROUNDS):
@@ -37,12 +39,13 @@ def _by_generated_cones(
             break
         if np.count_nonzero(targets) > _MAX_NONZEROS:
             break
-        new = (levels < 1) | (lower == 0)
+        new = (levels < 1 - tolerance / 8) | (lower == 0)
         targets = np.concatenate([targets, np.where(alternatives.free, 0.0, found.targets[new])])
         gaps = np.concatenate([gaps, found.gaps[new]])
         allocation, certificate, slack = _restricted(alternatives, model, targets, gaps)
         lower = cost_of(allocation, model.gaps)
-        targets, gaps = targets[slack < 0.5], gaps[slack < 0.5]
+        kept = smallest(slack, max(3 * count // 2, (slack < 1e-3).sum()))
+        targets, gaps = targets[kept], gaps[kept]
     return best, certificate
 
 
@@ -69,7 +72,7 @@ def _restricted(
     problem = cp.Problem(
         cp.Minimize(costs / costs.max() @ eta), [supplied, ruled_out, cp.inv_pos(observed) <= inverse, *flows]
     )
-    if not solve_checked(problem):
+    if not solve_checked(problem, 1e-9):
         raise SolverError("Clarabel found the SOCP infeasible")
     allocation = np.where(model.optimal, np.inf, 0.0)
     allocation[paid] = np.maximum(eta.value, 0.0) * units

@@ -9,15 +9,14 @@ from graveslai.solvers.arrays import Array, Mask
 from graveslai.solvers.linear_program import Rows
 from graveslai.solvers.result import SolverError
 
-_ACCURACIES = (1e-10, 1e-9, 1e-8, 1e-7)
 _RESIDUAL = 1e-6
 
 
-def solve_checked(problem: Any) -> bool:
-    """Solve with Clarabel, as accurately as it can. False if infeasible; `SolverError` if it fails."""
+def solve_checked(problem: Any, finest: float = 1e-10) -> bool:
+    """Solve with Clarabel, as near to the `finest` accuracy as it can. False if infeasible; `SolverError` if it fails."""
     import cvxpy as cp
 
-    for accuracy in _ACCURACIES:
+    for accuracy in finest * 10.0 ** np.arange(4):
         settings = {"tol_gap_abs": accuracy, "tol_gap_rel": accuracy, "tol_feas": accuracy}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

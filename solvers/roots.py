@@ -4,34 +4,37 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graveslai.solvers.arrays import Array
+from graveslai.solvers.arrays import Array, Indices
 
-_MAX_STEPS = 100
+_MAX_STEPS = 150
 
 
 def falling_roots(
-    function: Callable[[Array], Array], low: Array, high: Array, tolerance: float = 1e-12
+    function: Callable[[Array, Indices], Array], low: Array, high: Array, tolerance: float
 ) -> Array:
-    """Where each entry of a falling `function` crosses zero, or the end of its interval if it does not.
+    """Where each of many falling functions crosses zero, or the end of its interval if it does not.
 
-    This is false position with Anderson and Björck's damping. SciPy's elementwise solver would take longer
-    to import and to set up than these roots take to find.
+    `function(points, among)` evaluates those with the numbers `among`. The method is false position with
+    Anderson and Björck's damping: SciPy's elementwise solver takes longer to set up than these roots to find.
     """
-    at_low, at_high = function(low), function(high)
-    other, latest = low, np.where(at_low <= 0, low, high)
-    at_other, at_latest = at_low, at_high
-    searching = (at_low > 0) & (at_high < 0)
-    for _ in range(_MAX_STEPS):
-        if not searching.any():
+    among = np.arange(len(low))
+    at_low, at_high = function(low, among), function(high, among)
+    roots, among = np.where(at_low <= 0, low, high), among[(at_low > 0) & (at_high < 0)]
+    other, latest, at_other, at_latest = low[among], high[among], at_low[among], at_high[among]
+    for step in range(1, _MAX_STEPS):
+        if not len(among):
             break
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            share = at_other / (at_other - at_latest)
-            guess = np.where(searching, latest * share + other * (at_latest / (at_latest - at_other)), latest)
-            at_guess = function(guess)
-            damping = 1 - at_guess / at_latest
-        crossed = (at_guess > 0) != (at_latest > 0)
-        searching &= (np.abs(guess - latest) > tolerance * np.abs(guess)) & (at_guess != 0)
+        guess = (latest * at_other - other * at_latest) / (at_other - at_latest)
+        if step > 8 and step % 2:  # by now it is stuck on one side, which halving cures
+            guess = (latest + other) / 2
+        roots[among], at_guess = guess, function(guess, among)
+        crossed, damping = (at_guess > 0) != (at_latest > 0), 1 - at_guess / at_latest
         other = np.where(crossed, latest, other)
         at_other = np.where(crossed, at_latest, at_other * np.where(damping > 0, damping, 0.5))
-        latest, at_latest = guess, at_guess
-    return latest
+        going = (np.abs(at_guess) > tolerance * at_low[among]) & (
+            np.abs(guess - other) > tolerance * np.abs(guess)
+        )
+        among, other, at_other, latest, at_latest = (
+            each[going] for each in (among, other, at_other, guess, at_guess)
+        )
+    return roots

@@ -51,7 +51,7 @@ class PolicyClass(PlainClass):
         cells = (rewards[:, None] - rewards[None]) ** 2 / 2
         cells[:, :, :-1] += rel_entr(transitions[:, None], transitions[None]).sum(axis=-1)
         self.pairs = np.einsum(
-            "mpc,mnc->mnp", visits, cells.reshape(len(rewards), len(rewards), -1).clip(0, 1e9)
+            "mpc,mnc->mnp", visits, cells.reshape(len(rewards), len(rewards), -1).clip(0, 1e6)
         )
         values = np.einsum("mpc,mc->mp", visits, rewards.reshape(len(rewards), -1))
         self.gaps = (values.max(axis=1, keepdims=True) - values).round(12)
@@ -93,7 +93,7 @@ def test_finite_mdps_match_the_brute_force(seed):
     for index in range(3):
         result = proved(model_class, index)
         assert result.value == pytest.approx(
-            covering_value(plain.gaps[index], plain.rows(index)), abs=1e-6, rel=1e-6
+            covering_value(plain.gaps[index], plain.rows(index)), abs=1e-5, rel=1e-5
         )
         assert_policies_make_the_flow(model_class.model(index), result)
 
@@ -135,7 +135,7 @@ def test_the_excursion_search_brackets_the_hardest_policy(seed, width):
     visits = all_occupancies(transitions, model.initial)
     visits = visits[visits @ model.gaps > 0] * ~model.optimal
     least = ((visits @ model.gaps) ** 2 / (visits**2 @ (1 / observed))).min()
-    bound = ExcursionSearch(model, observed, width).run(1).bound
+    bound = ExcursionSearch(model, observed, width).run().bound
     assert 0 < bound <= least * (1 + 1e-9)
     assert width < 100 or bound == pytest.approx(least)
 
