@@ -13,7 +13,7 @@ _RESIDUAL = 1e-6
 
 
 def solve_checked(problem: Any, finest: float = 1e-10) -> bool:
-    """Solve with Clarabel, as near to the `finest` accuracy as it can. False if infeasible; `SolverError` if it fails."""
+    """Solve with Clarabel, to the `finest` accuracy if it can. False if infeasible; `SolverError` if it fails."""
     import cvxpy as cp
 
     for accuracy in finest * 10.0 ** np.arange(4):

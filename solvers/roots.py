@@ -34,7 +34,6 @@ def falling_roots(
         going = (np.abs(at_guess) > tolerance * at_low[among]) & (
             np.abs(guess - other) > tolerance * np.abs(guess)
         )
-        among, other, at_other, latest, at_latest = (
-            each[going] for each in (among, other, at_other, guess, at_guess)
-        )
+        among, other, at_other = among[going], other[going], at_other[going]
+        latest, at_latest = guess[going], at_guess[going]
     return roots
