@@ -1,28 +1,53 @@
 """The exploration program of AE² (eq. 19), solved again only when the last answer may have gone stale."""
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
 from graveslai.algorithms.agent import Lottery
+from graveslai.models.base import Cover
 from graveslai.programs.aec import attained, distributions
 from graveslai.programs.sharing import Share, Sharing
 from graveslai.solvers.arrays import TRACE, Array, Indices, traces
 from graveslai.solvers.branching import Game, Node, Search, lower_bound
+from graveslai.solvers.cone import Cone
 from graveslai.solvers.result import TOLERANCE
 
 
 class Plan(NamedTuple):
-    """A solution of the program, and the proof that it was the best one."""
+    """A solution of the program, with the models that it leaves to λ."""
 
     lambda_: Lottery
     omega: Lottery
     covered: Indices
-    belief: float  # the weight that the covered models had
-    proof: list[Node]
+
+    @classmethod
+    def playable(cls, lambda_: Array, omega: Array, cone: Cone, covered: Indices) -> "Plan":
+        """A trace cannot be played, so the decisions that need one get half of ω."""
+        if (needed := traces(lambda_) | traces(omega)).any():
+            probes = cone.settled(needed.astype(float))
+            omega = (omega + probes / (cone.mass @ probes)) / 2
+        return cls(Lottery(lambda_, cone), Lottery(omega, cone), covered)
 
 
-class Explorer:
+class Planner(ABC):
+    """Solves the exploration program, whose supremum runs over the `active` models of a `cover`."""
+
+    cover: Cover
+    active: Indices
+
+    @abstractmethod
+    def plan(self, weights: Array) -> Plan:
+        """The plan for the estimate ξ = `weights`."""
+
+    def value(self, plan: Plan, weights: Array) -> float:
+        """What a plan attains in the program."""
+        excused = np.union1d(plan.covered, np.setdiff1d(np.arange(len(weights)), self.active))
+        return attained(self.cover.expected_divergences(weights), excused, plan.omega.probabilities)
+
+
+class Explorer(Planner):
     """Keeps a `Plan` whose value is provably within `staleness` times the optimum for the current estimate.
 
     The proof of the last optimum bounds every later one, so checking it takes no solver.
@@ -32,20 +57,21 @@ class Explorer:
     """
 
     def __init__(self, sharing: Sharing, staleness: float) -> None:
-        self.solves = 0
+        self.active = np.arange(len(sharing.regions.cover))
+        self._proof: list[Node] = []
+        self._belief = 0.0  # the weight that the covered models had
         self._sharing, self._staleness = sharing, staleness
-        self._cover, self._cone = sharing.regions.cover, sharing.regions.cone
-        self._largest_divergence = self._cover.largest_divergence() or 1.0
+        self.cover, self._cone = sharing.regions.cover, sharing.regions.cone
+        self._largest_divergence = self.cover.largest_divergence() or 1.0
         self._plan: Plan | None = None
-        self._checked_weights, self._safe_drift = np.zeros(len(self._cover)), 0.0
+        self._checked_weights, self._safe_drift = np.zeros(len(self.cover)), 0.0
 
     def plan(self, weights: Array) -> Plan:
-        """The plan for the estimate ξ = `weights`."""
         plan = self._plan
         if plan is not None and np.add.reduce(np.abs(weights - self._checked_weights)) <= self._safe_drift:
             return plan
-        game = Game(self._cover.expected_divergences(weights), self._cone)
-        serves_the_unlikely = plan is not None and weights[plan.covered].sum() < plan.belief / 2
+        game = Game(self.cover.expected_divergences(weights), self._cone)
+        serves_the_unlikely = plan is not None and weights[plan.covered].sum() < self._belief / 2
         if plan is None or serves_the_unlikely or (margin := self._margin(plan, game)) < 0:
             plan = self._plan = self._solve(game, weights)
             margin = max(0.0, self._margin(plan, game))
@@ -59,7 +85,7 @@ class Explorer:
         upper = attained(game.table, plan.covered, plan.omega.probabilities)
         if upper == 0:
             return 0.0
-        lower = lower_bound(game, plan.proof)
+        lower = lower_bound(game, self._proof)
         return self._staleness / upper - 1 / lower if lower > 0 else -np.inf
 
     def _solve(self, game: Game, weights: Array) -> Plan:
@@ -67,7 +93,6 @@ class Explorer:
         search = Search(game, sharing, TOLERANCE)
         uncovered = search.solution
         share, solution = search.run().best, search.solution
-        self.solves += 1
         if uncovered.upper <= solution.upper * (self._staleness**0.5 + TOLERANCE):
             share, solution = sharing.empty, uncovered
         if solution.upper == np.inf or share.models:
@@ -79,15 +104,6 @@ class Explorer:
             # Its glc of 0 is not attained, so no λ covers it. The limit of its allocations is the next best.
             optimal = self._cone.evenly(limit.allocation == np.inf)
             lambda_ = lambda_ if optimal is None else optimal + np.minimum(limit.allocation, TRACE)
-        needed = traces(lambda_) | traces(omega)
-        if needed.any():  # a trace cannot be played, so these decisions get half of ω
-            probes = self._cone.settled(needed.astype(float))
-            omega = (omega + probes / (self._cone.mass @ probes)) / 2
         covered = np.array(share.models, np.intp)
-        return Plan(
-            Lottery(lambda_, self._cone),
-            Lottery(omega, self._cone),
-            covered,
-            float(weights[covered].sum()),
-            search.proof,
-        )
+        self._proof, self._belief = search.proof, float(weights[covered].sum())
+        return Plan.playable(lambda_, omega, self._cone, covered)

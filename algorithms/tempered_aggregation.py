@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from graveslai.models.checks import InputError
-from graveslai.solvers.arrays import Array
+from graveslai.solvers.arrays import Array, Mask
 
 
 class TemperedAggregation:
@@ -40,7 +40,24 @@ class TemperedAggregation:
         else:
             self.check(log_likelihoods)
             prediction = self._prediction_with_refuted_models(log_likelihoods)
-        self.shortfalls = shortfalls = self.shortfalls + (prediction - log_likelihoods)
+        self._set(self.shortfalls + (prediction - log_likelihoods))
+
+    def update_many(self, log_likelihoods: Array) -> None:
+        """`update` with each row in turn. Unless there is only one, none may refute a model."""
+        if len(log_likelihoods) == 1:
+            return self.update(log_likelihoods[0])
+        totals = log_likelihoods.cumsum(axis=0)
+        before = (totals - log_likelihoods - self.shortfalls) / 2
+        weights = np.exp(before - before.max(axis=1, keepdims=True))
+        predictions = (weights * log_likelihoods).sum(axis=1) / weights.sum(axis=1)
+        return self._set(self.shortfalls + (predictions.sum() - totals[-1]))
+
+    def exclude(self, refuted: Mask) -> None:
+        """Give no weight to models that are known to be wrong."""
+        self._set(np.where(refuted, np.inf, self.shortfalls))
+
+    def _set(self, shortfalls: Array) -> None:
+        self.shortfalls = shortfalls
         weights = np.exp((shortfalls[shortfalls.argmin()] - shortfalls) * 0.5)
         self.weights = weights / np.add.reduce(weights)
 

@@ -1,6 +1,7 @@
 """Instance-optimal decision making: Graves-Lai and Allocation-Estimation coefficients, and AE²."""
 
 from graveslai.algorithms.ae2 import AE2
+from graveslai.algorithms.ae2_star import AE2Star
 from graveslai.algorithms.agent import Agent
 from graveslai.algorithms.runs import RunResult, run
 from graveslai.algorithms.simulation import RunTooLongError, Trajectory, simulate
@@ -28,18 +29,23 @@ from graveslai.models.unstructured import Unstructured
 from graveslai.problem import Problem, load
 from graveslai.programs.aec import AecResult, aec
 from graveslai.programs.allocation import AllocationResult, allocate
+from graveslai.programs.covers import ModelCover, make_cover
 from graveslai.programs.export import aec_program, allocation_program, glc_program
 from graveslai.programs.graves_lai import GlcResult, glc, policies
+from graveslai.programs.information_content import information_content, n_max
 from graveslai.programs.offline import InfeasibleError
 from graveslai.programs.regions import is_epsilon_optimal
 from graveslai.programs.socp import glc_socp
+from graveslai.programs.uniform_exploration import uniform_exploration
 from graveslai.programs.verification import Verdict, verify
+from graveslai.programs.worst_case import burn_in, worst_case_aec
 from graveslai.results import load_result, save_result, write_program
 from graveslai.solvers.pyomo_model import to_pyomo
 from graveslai.solvers.result import SolverError, Status
 
 __all__ = [
     "AE2",
+    "AE2Star",
     "AecResult",
     "Agent",
     "AllocationResult",
@@ -62,6 +68,7 @@ __all__ = [
     "Lipschitz",
     "Model",
     "ModelClass",
+    "ModelCover",
     "Problem",
     "RunResult",
     "RunTooLongError",
@@ -78,19 +85,25 @@ __all__ = [
     "aec_program",
     "allocate",
     "allocation_program",
+    "burn_in",
     "from_gymnasium",
     "glc",
     "glc_program",
     "glc_socp",
+    "information_content",
     "is_epsilon_optimal",
     "load",
     "load_log",
     "load_result",
+    "make_cover",
+    "n_max",
     "policies",
     "run",
     "save_result",
     "simulate",
     "to_pyomo",
+    "uniform_exploration",
     "verify",
+    "worst_case_aec",
     "write_program",
 ]

@@ -12,12 +12,14 @@ from typing import Any, NamedTuple, NoReturn
 from graveslai import documents, results, tables
 from graveslai.algorithms.runs import ALGORITHMS, run
 from graveslai.algorithms.simulation import RunTooLongError
+from graveslai.constants import constants
 from graveslai.logs import load_log
 from graveslai.models import checks
 from graveslai.models.checks import MAX_HORIZON, InputError, shown
 from graveslai.problem import Problem, load
 from graveslai.programs.aec import METHODS, aec
 from graveslai.programs.allocation import allocate
+from graveslai.programs.covers import make_cover
 from graveslai.programs.export import aec_program, allocation_program, glc_program
 from graveslai.programs.graves_lai import glc
 from graveslai.programs.verification import Verdict, verify
@@ -61,8 +63,25 @@ def _glc(problem: Problem, **options: Any) -> Output:
 
 
 def _aec(problem: Problem, **options: Any) -> Output:
-    result = aec(problem.model_class, problem.model, weights=problem.weights, cover=problem.cover, **options)
+    cover: Any = problem.cover
+    if fineness := {name: options.pop(name) for name in ("rho", "max_size", "radius") if name in options}:
+        if cover is not None or problem.model_class.members() is not None:
+            raise InputError(
+                next(iter(fineness)), "is for building a cover, and this problem has its models listed"
+            )
+        cover = make_cover(problem.model_class, problem.model, **fineness)
+    result = aec(problem.model_class, problem.model, **_references(problem) | {"cover": cover}, **options)
     return Output(lambda: results.to_document(result), lambda: tables.aec_table(result))
+
+
+def _references(problem: Problem) -> dict[str, Any]:
+    return {"weights": problem.weights, "cover": problem.cover, "reference": problem.reference}
+
+
+def _constants(problem: Problem, **options: Any) -> Output:
+    found = constants(problem, **options)
+    document = {"format": "graveslai-constants", "version": results.VERSION, **found}
+    return Output(lambda: documents.plain(document), lambda: tables.constants_table(found))
 
 
 def _allocate(problem: Problem, **options: Any) -> Output:
@@ -91,9 +110,7 @@ def _export(problem: Problem, output: Path, force: bool = False, **options: Any)
         raise documents.FileError(str(output), "exists already; add --force to replace it")
     if options.keys() & {"epsilon", "n_max"}:
         checks.keyed("options", options, ["epsilon"], ["n_max"])
-        program = aec_program(
-            problem.model_class, problem.model, weights=problem.weights, cover=problem.cover, **options
-        )
+        program = aec_program(problem.model_class, problem.model, **_references(problem), **options)
     elif options:
         model, request = _request(problem, **options)
         program = allocation_program(problem.model_class, model, **request)
@@ -118,9 +135,7 @@ def _verify(problem: Problem, result: Path) -> Output:
     except InputError as damage:
         verdict = Verdict(False, str(damage))
     else:
-        verdict = verify(
-            problem.model_class, problem.model, stated, weights=problem.weights, cover=problem.cover
-        )
+        verdict = verify(problem.model_class, problem.model, stated, **_references(problem))
     text = "valid: both ends of the bracket are proved" if verdict else f"not valid: {verdict.reason}"
     return Output(lambda: vars(verdict), lambda: _printable(text), 0 if verdict else DOES_NOT_HOLD)
 
@@ -180,9 +195,25 @@ def _parser() -> argparse.ArgumentParser:
     option = add(_aec, "the Allocation-Estimation Coefficient")
     option("--epsilon", type=float, required=True, help="how far from optimal an allocation may be")
     option("--n-max", type=float, metavar="N", help="the greatest mass of an allocation (no limit)")
+    option("--divergence", help="kl or hellinger (kl)")
+    option("--hull", action="store_true", help="mix the models under the weights into one reference")
+    option("--least-gap", type=float, metavar="GAP", help="skip the models whose least gap is smaller")
+    option("--same-optimum", action="store_true", help="keep to the models that agree at the optimum")
+    option("--rho", type=float, help="the resolution wanted of a built cover (1)")
+    option("--max-size", type=int, metavar="N", help="the most models in a built cover (64)")
+    option("--radius", type=float, help="how far a capped cover reaches in each coordinate")
     option("--method", help=f"{' or '.join(METHODS)} ({METHODS[0]})")
     option("--solver", help="the Pyomo solver for the MILP (highs)")
     effort(option)
+
+    option = add(
+        _constants, "the worst-case AEC, uniform exploration, information content, n_max and burn-in"
+    )
+    option("--epsilon", type=float, required=True, help="the tolerance of each")
+    option(
+        "--n-max", type=float, metavar="N", help="the greatest mass of an allocation, which the burn-in needs"
+    )
+    option("--time-limit", type=float, metavar="SECONDS", help="for each search")
 
     option = add(_allocate, "whole numbers of pulls for a horizon")
     option("--horizon", type=_rounds, required=True, metavar="T", help="the information needed is log T")
@@ -210,10 +241,14 @@ def _parser() -> argparse.ArgumentParser:
     option("--horizon", type=_rounds, required=True, metavar="T", help="rounds in a run, up to 1e300")
     option("--checkpoints", type=_list_of_rounds, metavar="T1,T2,...", help="other rounds to measure at")
     repetition(option)
-    option("--epsilon", type=float, help="the optimality tolerance (0.25)")
+    option("--epsilon", type=float, help="the optimality tolerance (0.25 for ae2, 0.5 for ae2-star)")
     option("--q", type=float, help="the chance of playing lambda when exploring (the theorem's)")
     option("--n-max", type=float, metavar="N", help="the greatest mass of an allocation (the theorem's)")
     option("--staleness", type=float, help="how far from optimal a stored plan may drift, as a factor (2)")
+    option("--least-gap", type=float, metavar="GAP", help="ae2 needs one on an infinite class")
+    option("--n0", type=float, help="the factor in ae2-star's schedule for n")
+    option("--a0", type=float, help="the factor in ae2-star's schedule for the AEC")
+    option("--trace", action="store_true", help="with --json, add every explore round and epoch")
     option("--max-played", type=_rounds, metavar="N", help="give up after so many unskipped rounds (1e6)")
     return parser
 

@@ -23,7 +23,7 @@ from graveslai.models.semi_bandit import SemiBandit
 from graveslai.models.tabular import TabularMdp
 from graveslai.models.unimodal import Unimodal
 from graveslai.models.unstructured import Unstructured
-from graveslai.programs.aec import checked_cover, checked_weights
+from graveslai.programs.references import checked_cover, checked_weights
 from graveslai.solvers.arrays import Array
 
 VERSION = 1
@@ -52,6 +52,7 @@ class Problem:
     model: Model | None = None
     cover: tuple[Model, ...] | None = None
     weights: Array | None = None
+    reference: Mapping[str, Any] | None = None
     data: Data | None = None
     constraints: Mapping[str, Any] = field(default_factory=dict)
 
@@ -64,7 +65,7 @@ def load(path: str | PathLike[str]) -> Problem:
 
 def _problem(document: object) -> Problem:
     fields = checks.keyed(
-        "", document, ["class"], ["model", "cover", "weights", "data", "constraints", "version"]
+        "", document, ["class"], ["model", "cover", "weights", "reference", "data", "constraints", "version"]
     )
     if fields.get("version", VERSION) != VERSION:
         raise InputError(
@@ -86,7 +87,7 @@ def _problem(document: object) -> Problem:
     constraints = checks.keyed(
         "constraints", fields.get("constraints", {}), [], ["budget", "least", "most", "linear"]
     )
-    return Problem(model_class, model, cover, weights, data, constraints)
+    return Problem(model_class, model, cover, weights, fields.get("reference"), data, constraints)
 
 
 def _model_class(document: object) -> ModelClass:

@@ -17,6 +17,7 @@ from graveslai.models.flows import Policy, named
 from graveslai.programs.aec import AecCertificate, AecResult
 from graveslai.programs.allocation import AllocationResult
 from graveslai.programs.graves_lai import Certificate, GlcResult
+from graveslai.programs.references import Question
 from graveslai.programs.sharing import Demand, Incompatible
 from graveslai.programs.side_constraints import SideConstraints
 from graveslai.solvers import pyomo_model
@@ -202,6 +203,9 @@ def _aec_fields(result: AecResult) -> dict[str, Any]:
         "epsilon": result.epsilon,
         "n_max": result.n_max,
         "on_cover": result.on_cover,
+        "question": vars(result.question),
+        "cover": result.cover,
+        "resolution": result.resolution,
         "lambda": result.lambda_,
         "omega": result.omega,
         "policies": result.policies,
@@ -214,7 +218,19 @@ def _aec_fields(result: AecResult) -> dict[str, Any]:
 
 
 def _aec_result(document: object) -> AecResult:
-    names = ["epsilon", "n_max", "on_cover", "lambda", "omega", "policies", "covered", "certificate"]
+    names = [
+        "epsilon",
+        "n_max",
+        "on_cover",
+        "question",
+        "cover",
+        "resolution",
+        "lambda",
+        "omega",
+        "policies",
+        "covered",
+        "certificate",
+    ]
     fields = checks.keyed("", document, [*_BRACKET, *names])
     with checks.inside("certificate"):
         proof = checks.keyed("", fields["certificate"], ["glc", "tree"])
@@ -233,6 +249,9 @@ def _aec_result(document: object) -> AecResult:
         covered=_indices("covered", fields["covered"]),
         certificate=AecCertificate(coefficients, tree),
         on_cover=fields["on_cover"],
+        question=checks.built(Question, fields["question"]),
+        cover=fields["cover"],
+        resolution=fields["resolution"],
         epsilon=fields["epsilon"],
         n_max=float(_numbers("n_max", fields["n_max"])),
         tolerance=fields["tolerance"],

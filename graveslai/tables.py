@@ -44,7 +44,12 @@ def glc_table(result: GlcResult, model_class: ModelClass, model: Model) -> str:
 def aec_table(result: AecResult) -> str:
     """The coefficient, and the two distributions that attain it."""
     limit = f", n_max = {result.n_max:g}" if result.n_max < math.inf else ""
-    scope = " on the cover" if result.on_cover else ""
+    scope = (
+        f" on a cover of {len(result.cover):,} models" if result.cover else " on the cover" * result.on_cover
+    )
+    limit += "".join(
+        f", {name} = {value}" for name, value in vars(result.question).items() if value and value != "kl"
+    )
     title = f"Allocation-Estimation Coefficient{scope} (epsilon = {result.epsilon:g}{limit})"
     lambda_, omega, shape = result.lambda_.ravel(), result.omega.ravel(), result.omega.shape
     if result.policies:
@@ -58,6 +63,7 @@ def aec_table(result: AecResult) -> str:
             _headline(title, result),
             table,
             f"Models that lambda covers: {covered or 'none'}",
+            *([f"Resolution of the cover: {_fields(result.resolution)}"] if result.resolution else []),
         ]
     )
 
@@ -129,6 +135,18 @@ def run_table(result: RunResult) -> str:
     return "\n".join(lines)
 
 
+def constants_table(constants: Mapping[str, Mapping[str, Any]]) -> str:
+    """One line for each constant."""
+    lines = []
+    for name, fields in constants.items():
+        shown = {key: value for key, value in fields.items() if key not in ("weights", "omega")}
+        lines.append(
+            f"{name}: "
+            + (f"unavailable ({fields['unavailable']})" if "unavailable" in fields else _fields(shown))
+        )
+    return "\n".join(lines)
+
+
 def _headline(title: str, result: Bracket) -> str:
     width = "" if result.status is Status.OPTIMAL else f", {result.width:.2%} wide"
     bracket = f"[{result.lower:.8g}, {result.upper:.8g}]"
@@ -159,7 +177,7 @@ def _policy_table(policies: Sequence[Any], columns: Mapping[str, Any]) -> str:
 
 def _fields(fields: Mapping[str, Any]) -> str:
     with np.printoptions(precision=4, threshold=12, linewidth=999):
-        return ", ".join(f"{name} = {value}" for name, value in fields.items())
+        return ", ".join(f"{name} = {_cell(value)}" for name, value in fields.items())
 
 
 def _largest(importance: Array) -> Indices:

@@ -1,5 +1,6 @@
 """Models with listed decisions, each giving a reward and perhaps a symbol, independently."""
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from graveslai.models import checks
-from graveslai.models.base import ListedCover, Model, ModelClass
+from graveslai.models.base import Event, ListedCover, Model, ModelClass
 from graveslai.models.checks import InputError
-from graveslai.models.families import Family, Poisson
+from graveslai.models.data import Data, Tally
+from graveslai.models.families import Family, Poisson, affinity_distance
 from graveslai.solvers.arrays import Array, Indices, Mask, activity
 from graveslai.solvers.cone import Cone
 
@@ -63,6 +65,13 @@ class BanditClass(ModelClass):
     """A class of `BanditModel`s with one family of rewards."""
 
     family: Family
+
+    def tally(self, shape: tuple[int, ...]) -> Tally:
+        return Tally(self.family, shape, self.symbols(shape))
+
+    def symbols(self, shape: tuple[int, ...]) -> int:
+        """How many symbols side observations have."""
+        return 0
 
     def cover(self, models: Sequence[BanditModel]) -> "BanditCover":
         for index, model in enumerate(models):
@@ -127,17 +136,89 @@ class BanditCover(ListedCover):
             largest += _largest_divergences(SYMBOLS, self.observations).sum(axis=-1)
         return float(largest.max())
 
-    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
-        arm = checks.whole("decision", decision, 0, self.means.shape[1] - 1)
-        value = checked_reward(self.family, reward)
-        result = self.family.log_likelihood(self.means[:, arm], arm, value)
+    def bhattacharyya_from(self, reference: Any) -> Array:
+        family = self.family
+        table = np.where(
+            family.same(reference.means, self.means), 0.0, family.bhattacharyya(reference.means, self.means)
+        )
+        if self.observations is not None:
+            table += affinity_distance(
+                SYMBOLS.bhattacharyya(reference.observations, self.observations).sum(axis=-1)
+            )
+        return table
+
+    def mixture_divergences(self, weights: Array, divergence: str) -> Array:
+        """By quadrature under each model of the mixture."""
+        table, used = np.zeros_like(self.means), weights.nonzero()[0]
+        laws = np.ones((*self.means.shape, 1)) if self.observations is None else self.observations
+        for cell, source in itertools.product(range(table.shape[1]), used):
+            rewards, chances = self.family.quadrature(self.means[source, cell], cell)
+            symbols = laws[source, cell] > 0
+            rewards, masses = (
+                rewards[chances > 0],
+                np.outer(chances[chances > 0], laws[source, cell, symbols]).ravel(),
+            )
+            with np.errstate(divide="ignore"):
+                scores = self.family.log_likelihood(self.means[:, cell, None], cell, rewards)
+                scores = (scores[:, :, None] + np.log(laws[:, cell][:, None, symbols])).reshape(len(self), -1)
+            ratios = scores - np.logaddexp.reduce(scores[used] + np.log(weights[used, None]), axis=0)
+            terms = -ratios if divergence == "kl" else -2 * np.expm1(ratios / 2)
+            table[:, cell] += weights[source] * (terms @ masses)
+        return np.where(table > 1e-14, table, 0.0)
+
+    def outsider(self, fields: Mapping[str, Any]) -> Model:
+        fields = checks.keyed("", fields, ["means", *["observations"] * (self.observations is not None)])
+        means, laws = self.family.check("means", checks.array("means", fields["means"], "decision")), None
+        checks.length("means", means, self.means.shape[1], "decision")
+        if self.observations is not None:
+            laws = checks.distributions(
+                "observations", checks.array("observations", fields["observations"], "decision", "symbol")
+            )
+            if laws.shape != self.observations.shape[1:]:
+                raise InputError(
+                    "observations", f"expected shape {self.observations.shape[1:]}, got {laws.shape}"
+                )
+        return BanditModel(self[0].owner, fields, means, laws)
+
+    def events(self, decision: object, reward: object, observation: object) -> list[Event]:
+        arm, value = (
+            checks.whole("decision", decision, 0, self.means.shape[1] - 1),
+            checked_reward(self.family, reward),
+        )
         if self.observations is None:
             if observation is not None:
                 raise InputError("observation", f"this class has none, got {checks.shown(observation)}")
-            return result
+            return [(arm, value, 0)]
+        possible = self._possible_symbols[arm]
+        if observation is None and len(possible) == 1:  # there is nothing to see
+            return [(arm, value, *possible)]
         symbol = checks.whole("observation", observation, 0, self.observations.shape[2] - 1)
-        with np.errstate(divide="ignore"):
-            return np.asarray(result + np.log(self.observations[:, arm, symbol]))
+        if symbol not in possible:
+            raise InputError("observation", f"decision {arm} never shows {symbol}")
+        return [(arm, value, symbol)]
+
+    def log_likelihoods(self, events: Sequence[Event]) -> Array:
+        total = None
+        for cell, reward, symbol in events:
+            scores = self.family.log_likelihood(self.means[:, cell], cell, reward)
+            if self.observations is not None:
+                with np.errstate(divide="ignore"):
+                    scores = scores + np.log(self.observations[:, cell, symbol])
+            total = scores if total is None else total + scores
+        return np.asarray(total)
+
+    def misfits(self, data: Data) -> Array:
+        assert data.means is not None
+        means = np.where(data.counts > 0, data.means, self.means[0])
+        misfits = activity(self.family.kl(means, self.means), data.counts)
+        if self.observations is not None:
+            with np.errstate(divide="ignore"):
+                surprises = -np.log(self.observations).reshape(len(self), -1)
+            misfits += activity(surprises, data.symbol_counts(self.observations.shape[2]).ravel())
+        return misfits
+
+    def noise(self) -> float:
+        return float(np.sqrt(np.max(self.family.variance(self.means.mean(axis=0))))) or 1.0
 
     def best_decision(self, weights: Array) -> int:
         return int(weights.dot(self.means).argmax())
@@ -156,6 +237,10 @@ class BanditCover(ListedCover):
                 spread = 2 * np.where(least == most, 0.0, np.log(most / least)).max(axis=-1)
             squares = squares + spread**2 / 2  # Hoeffding
         return math.sqrt(squares.max())
+
+    @cached_property
+    def _possible_symbols(self) -> list[set[int]]:
+        return [set(laws.nonzero()[0].tolist()) for laws in np.asarray(self.observations).max(axis=0)]
 
     @cached_property
     def _best_means(self) -> Array:

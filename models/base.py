@@ -11,11 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from graveslai.models import checks
+from graveslai.models.chart import Chart
 from graveslai.models.checks import InputError, built
-from graveslai.models.data import Data
+from graveslai.models.data import Data, Tally
 from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, activity
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.covering import Cuts
+
+Event = tuple[Any, Any, Any]
+"""One visit: its cell, its reward, and its symbol (0 if there are none). Or three arrays, for many visits."""
 
 
 class Model(ABC):
@@ -96,6 +101,10 @@ class Alternatives(ABC):
         """A proved lower bound on the least ``weights·KL``. Override it where `closest` can miss."""
         return float(activity(self.closest(weights, 1).rows, weights).min(initial=np.inf))
 
+    def reaches(self, weights: Array, level: float) -> bool:
+        """Whether the information is proved to be at least `level`, which can be quicker to tell than its value."""
+        return self.information(weights) >= level
+
     def mixture(self, witnesses: Numbers, shares: Array, cells: int) -> Array:
         """``shares @ divergences(witnesses)``, without holding all the rows at once."""
         total, step = np.zeros(cells), max(1, 2**20 // cells)
@@ -132,8 +141,40 @@ class Cover(ABC):
         """An upper bound on the divergence of any two models at any decision."""
 
     @abstractmethod
-    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
-        """(models,) up to a shared constant. Raises `InputError` for what is no outcome of this class."""
+    def bhattacharyya_from(self, reference: Model) -> Array:
+        """(models, cells): the Bhattacharyya distance of each cell's outcomes."""
+
+    def hellinger_from(self, reference: Model) -> Array:
+        """(models, cells): the squared Hellinger distance."""
+        return np.asarray(-2 * np.expm1(-self.bhattacharyya_from(reference)))
+
+    def mixture_divergences(self, weights: Array, divergence: str) -> Array:
+        """(models, cells): the ``kl`` or ``hellinger`` divergence from the mixture of the models' outcomes."""
+        raise InputError("hull", "needs rounds that visit one cell, as in a bandit or a contextual bandit")
+
+    @abstractmethod
+    def outsider(self, fields: Mapping[str, Any]) -> Model:
+        """A reference with the same decisions and outcomes that need not be in the class."""
+
+    def adapted(self, model: Model) -> Model:
+        """A model of the class, in the form that this cover's own have."""
+        return model
+
+    @abstractmethod
+    def events(self, decision: object, reward: object, observation: object) -> list[Event]:
+        """The visits of one round. Raises `InputError` for what is no outcome of this class."""
+
+    @abstractmethod
+    def log_likelihoods(self, events: Sequence[Event]) -> Array:
+        """(models,) of these visits together, up to a shared constant; (models, k) if they are arrays."""
+
+    @abstractmethod
+    def misfits(self, data: Data) -> Array:
+        """(models,) ``counts·KL(mean rewards ‖ model)``, plus the surprise of the symbols."""
+
+    @abstractmethod
+    def noise(self) -> float:
+        """The typical standard deviation of a reward."""
 
     @abstractmethod
     def best_decision(self, weights: Array) -> Any:
@@ -171,6 +212,9 @@ class ListedCover(Cover):
 class ModelClass(ABC):
     """A set of models: what the learner knows before the first round."""
 
+    lists_decisions = True
+    """Whether the cells are the decisions."""
+
     size: int | None = None
     """How many decisions every model has, if the class fixes that and lists them."""
 
@@ -193,6 +237,38 @@ class ModelClass(ABC):
         """A model of the class that explains the data well: the likeliest, unless the class says otherwise."""
         raise InputError("model", "is missing, and this class cannot fit one to data")
 
+    def chart(self, model: Any) -> Chart:
+        """Coordinates around a model of an infinite class."""
+        raise InputError("cover", "is missing, and this class cannot build one")
+
+    def least_misfit(self, data: Data, decision: Any) -> float:
+        """A lower bound on the misfit of every model in which `decision` is not optimal."""
+        if (members := self.members()) is not None:
+            return float(members.misfits(data)[members.rivals(decision)].min(initial=np.inf))
+        raise InputError("class", "has no exploit test")
+
+    def checked_shape(self, shape: int | Sequence[int] | None) -> tuple[int, ...]:
+        """The shape of the models: the class's own, or else the user's."""
+        if self.size is None and shape is None:
+            raise InputError("shape", "is missing, and this class does not fix the number of decisions")
+        given = (self.size,) if shape is None else tuple(np.atleast_1d(shape).tolist())
+        if len(given) != 1 or self.size not in (None, given[0]):
+            raise InputError(
+                "shape", f"expected {self.size or 'one number of'} decisions, got {checks.shown(shape)}"
+            )
+        return (checks.whole("shape", given[0], 1, 10**6),)
+
+    def tally(self, shape: tuple[int, ...]) -> Tally:
+        """Empty running sums for the outcomes of models of this shape."""
+        raise InputError("class", "cannot be learned online")
+
+    def leverage(self, model: Any) -> float | None:
+        """In a Gaussian class in which the best mean can be shifted at will: the most that others must follow.
+
+        Both shifts are in units of their own noise. None if the class has no such shifts.
+        """
+        return None
+
     def adopt(self, model: object) -> Model:
         """`model` as a model of this class: a `Model`, a mapping of fields, or the first field alone."""
         if not isinstance(model, Model):
@@ -205,3 +281,15 @@ class ModelClass(ABC):
         if not adopted.matches(model):
             raise InputError("model", "comes from another class, in which its fields mean something else")
         return adopted
+
+
+def beyond_the_fit(model_class: ModelClass, data: Data, decision: Any) -> float:
+    """`least_misfit` for a class that is convex in its natural parameters, by Pythagoras at the likeliest model."""
+    try:
+        fitted = model_class.fit(data)
+    except InputError:  # the data do not fix one yet
+        return 0.0
+    misfit = float(model_class.cover([fitted]).misfits(data)[0])
+    if ((fitted.visits(decision) > 0) != fitted.optimal).any():
+        return misfit
+    return misfit + model_class.alternatives(fitted).information(data.counts)

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.base import Alternatives
+from graveslai.models.base import Alternatives, beyond_the_fit
+from graveslai.models.chart import Chart, features_chart
+from graveslai.models.data import Data
 from graveslai.models.linear import LinearAlternatives
 from graveslai.models.mdp import MdpModel
 from graveslai.models.mdp_cover import CoveredMdpClass
@@ -35,6 +37,7 @@ class ContextualLinear(CoveredMdpClass):
     ) -> None:
         self._set_up(checks.choice("family", family, ["gaussian"]), sigma, contexts, 1)
         self.features = checks.array("features", features, "context", "action", "d")
+        self._rows = self.features.reshape(-1, self.features.shape[2])
         self.initial = self.start(len(self.features))
         self.allowed = Polytope.of(self.features.shape[2], theta_bounds, polytope)
 
@@ -44,9 +47,23 @@ class ContextualLinear(CoveredMdpClass):
         no_steps = np.empty((0, states, actions, states))
         return MdpModel(self, {"theta": values}, no_steps, (self.features @ values)[None], self.initial)
 
-    def alternatives(self, model: MdpModel) -> Alternatives:
-        states, actions, dimension = self.features.shape
-        groups = np.where(self.initial > 0, np.arange(states), -1).repeat(actions)
-        return LinearAlternatives(
-            self.features.reshape(-1, dimension), model, self.allowed, groups, self.family.sigma
+    def known_shape(self) -> tuple[int, ...]:
+        return self.features.shape[:2]
+
+    def fit(self, data: Data) -> MdpModel:
+        seen = (self.initial > 0).repeat(self.features.shape[1])
+        return self.model(
+            self.allowed.fitted(self._rows[seen], data.rewards(self.family)[seen], data.counts[seen])
         )
+
+    def chart(self, model: MdpModel) -> Chart:
+        theta = model.fields["theta"]
+        return features_chart(self.family, self._rows, model.rewards.ravel(), theta, self.allowed, self.model)
+
+    def least_misfit(self, data: Data, decision: Any) -> float:
+        return beyond_the_fit(self, data, decision)
+
+    def alternatives(self, model: MdpModel) -> Alternatives:
+        states, actions, _ = self.features.shape
+        groups = np.where(self.initial > 0, np.arange(states), -1).repeat(actions)
+        return LinearAlternatives(self._rows, model, self.allowed, groups, self.family.sigma)

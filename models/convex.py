@@ -56,6 +56,9 @@ class Convex(Unstructured):
         if (breach := self._breach(means)) is not None:
             raise InputError("means", breach)
 
+    def leverage(self, model: BanditModel) -> None:
+        return None
+
     def projected(self, means: Array, precisions: Array) -> Array:
         import cvxpy as cp
 

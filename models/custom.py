@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.bandit import BanditModel
 from graveslai.models.base import Alternatives
+from graveslai.models.chart import Chart
 from graveslai.models.checks import InputError
 from graveslai.models.unstructured import Unstructured
 from graveslai.solvers.arrays import TRACE, Array, Mask, Numbers, activity, smallest
@@ -46,6 +47,12 @@ class Custom(Unstructured):
 
     def alternatives(self, model: BanditModel) -> Alternatives:
         return MeansAlternatives(model, self._closest, self._holds)
+
+    def chart(self, model: BanditModel) -> Chart:
+        raise InputError("cover", "is missing, and a class given by a function cannot build one")
+
+    def leverage(self, model: BanditModel) -> None:
+        return None
 
     def projected(self, means: Array, precisions: Array) -> Array:
         raise InputError("model", "is missing, and a class given by a function cannot fit one to data")

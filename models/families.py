@@ -3,18 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.checks import InputError
-from graveslai.solvers.arrays import Array, Mask
+from graveslai.solvers.arrays import Array, Indices, Mask
 
 EQUAL = 1e-12
 """Parameters this close, relative to their size, are one value. That decides ties and zero divergence."""
 
 Values = Array | float
+Cells = Indices | int
+
+_NODES = np.linspace(-1.0, 1.0, 401)
 
 
 class Family(ABC):
@@ -36,8 +40,20 @@ class Family(ABC):
         """The variance of a reward whose mean is ``mean + offset``."""
 
     @abstractmethod
-    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
-        """The log density of `reward` under each of one decision's `means`, up to a shared constant."""
+    def log_likelihood(self, means: Array, decision: Cells, reward: Values) -> Array:
+        """The log density of `reward` under each of a decision's `means`, up to a shared constant."""
+
+    @abstractmethod
+    def bhattacharyya(self, mean: Values, other: Values) -> Array:
+        """``−log ∫√(pq)``."""
+
+    @abstractmethod
+    def quadrature(self, mean: float, decision: int) -> tuple[Array, Array]:
+        """Rewards and weights that integrate smooth functions under one distribution."""
+
+    @abstractmethod
+    def log_ratio(self, error: float, least: float, most: float, mu: float) -> float:
+        """A bound on the log-likelihood ratio of means in a range that differ by `error`, but for a chance `mu`."""
 
     @abstractmethod
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
@@ -107,12 +123,24 @@ class Gaussian(Family):
     def variance(self, mean: Values, offset: Values = 0.0) -> Values:
         return self.sigma**2
 
-    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+    def log_likelihood(self, means: Array, decision: Cells, reward: Values) -> Array:
         residual = means - reward
-        return residual * residual * (-0.5 / self._sigma_at(decision) ** 2)
+        scores: Array = residual * residual * (-0.5 / self._sigma_at(decision) ** 2)
+        return scores
+
+    def bhattacharyya(self, mean: Values, other: Values) -> Array:
+        return self.kl(mean, other) / 4
+
+    def quadrature(self, mean: float, decision: int) -> tuple[Array, Array]:
+        density = np.exp(-((9 * _NODES) ** 2) / 2)
+        return mean + self._sigma_at(decision) * 9 * _NODES, density / density.sum()
+
+    def log_ratio(self, error: float, least: float, most: float, mu: float) -> float:
+        sigma = self._least_sigma
+        return error / sigma * ((most - least) / sigma + math.sqrt(2 * math.log(2 / mu)))
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
-        return mean + self._sigma_at(decision) * rng.standard_normal()
+        return float(mean + self._sigma_at(decision) * rng.standard_normal())
 
     def can_yield(self, rewards: Values) -> bool:
         return True
@@ -124,8 +152,8 @@ class Gaussian(Family):
     def standard(self) -> Family:
         return Gaussian()
 
-    def _sigma_at(self, decision: int) -> float:
-        return self.sigma if isinstance(self.sigma, float) else float(self.sigma[decision])
+    def _sigma_at(self, decision: Cells) -> Any:
+        return self.sigma if isinstance(self.sigma, float) else self.sigma[decision]
 
     @property
     def _unit(self) -> float:
@@ -145,9 +173,20 @@ class Bernoulli(Family):
     def variance(self, mean: Values, offset: Values = 0.0) -> Values:
         return (mean + offset) * (1 - mean - offset)
 
-    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+    def log_likelihood(self, means: Array, decision: Cells, reward: Values) -> Array:
         with np.errstate(divide="ignore"):
-            return np.log(means) if reward else np.log1p(-means)
+            return np.log(np.where(reward, means, 1 - means))
+
+    def bhattacharyya(self, mean: Values, other: Values) -> Array:
+        return affinity_distance(
+            Poisson().bhattacharyya(mean, other) + Poisson().bhattacharyya(1 - mean, 1 - other)
+        )
+
+    def quadrature(self, mean: float, decision: int) -> tuple[Array, Array]:
+        return np.array([0.0, 1.0]), np.array([1 - mean, mean])
+
+    def log_ratio(self, error: float, least: float, most: float, mu: float) -> float:
+        return math.log1p(error / edge) if (edge := min(least, 1 - most)) > 0 else math.inf
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
         return float(rng.random() < mean)
@@ -173,8 +212,22 @@ class Poisson(Family):
     def variance(self, mean: Values, offset: Values = 0.0) -> Values:
         return mean + offset
 
-    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+    def log_likelihood(self, means: Array, decision: Cells, reward: Values) -> Array:
         return -self.kl(reward, means)
+
+    def bhattacharyya(self, mean: Values, other: Values) -> Array:
+        return np.asarray((np.sqrt(mean) - np.sqrt(other)) ** 2 / 2)
+
+    def quadrature(self, mean: float, decision: int) -> tuple[Array, Array]:
+        from scipy.stats import poisson
+
+        counts = np.unique((mean + (10 * math.sqrt(mean) + 30) * _NODES).round().clip(0))
+        chances = poisson.pmf(counts, mean) * np.gradient(counts)
+        return counts, chances / chances.sum()
+
+    def log_ratio(self, error: float, least: float, most: float, mu: float) -> float:
+        largest = most + math.sqrt(2 * most * math.log(1 / mu)) + math.log(1 / mu)  # Bernstein
+        return error + largest * math.log1p(error / least) if least > 0 else math.inf
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
         return float(rng.poisson(mean))
@@ -195,8 +248,19 @@ class Exponential(Family):
     def variance(self, mean: Values, offset: Values = 0.0) -> Values:
         return (mean + offset) ** 2
 
-    def log_likelihood(self, means: Array, decision: int, reward: float) -> Array:
+    def log_likelihood(self, means: Array, decision: Cells, reward: Values) -> Array:
         return np.asarray(-np.log(means) - reward / means)
+
+    def bhattacharyya(self, mean: Values, other: Values) -> Array:
+        return np.asarray(np.log1p((np.sqrt(mean) - np.sqrt(other)) ** 2 / (2 * np.sqrt(mean * other))))
+
+    def quadrature(self, mean: float, decision: int) -> tuple[Array, Array]:
+        scaled = np.exp(17 * _NODES - 13)
+        density = scaled * np.exp(-scaled)
+        return mean * scaled, density / density.sum()
+
+    def log_ratio(self, error: float, least: float, most: float, mu: float) -> float:
+        return error / least * (1 + most * math.log(1 / mu) / least) if least > 0 else math.inf
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
         return rng.exponential(mean)
@@ -219,6 +283,12 @@ def family_named(family: str, sigma: ArrayLike | None = None) -> Family:
     if name != Gaussian.name:
         raise InputError("sigma", f"only gaussian rewards have one, and the family is {name}")
     return Gaussian(sigma)
+
+
+def affinity_distance(half_square: Array) -> Array:
+    """The Bhattacharyya distance of two discrete laws, from half the sum of ``(√p − √q)²``."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(-np.log1p(-np.minimum(half_square, 1.0)))
 
 
 def _excess(mean: Values, other: Values, change: Values) -> Array:

@@ -10,7 +10,6 @@ from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import family_named
 from graveslai.models.listed import ListedAlternatives
-from graveslai.solvers.arrays import activity
 
 
 class Finite(BanditClass):
@@ -53,12 +52,12 @@ class Finite(BanditClass):
     def members(self) -> BanditCover:
         return self._members
 
+    def symbols(self, shape: tuple[int, ...]) -> int:
+        return 0 if self.observations is None else self.observations.shape[2]
+
     def fit(self, data: Data) -> BanditModel:
-        misfit = activity(self.family.kl(data.rewards(self.family, self.size), self.means), data.counts)
-        if self.observations is not None:
-            with np.errstate(divide="ignore"):
-                surprises = -np.log(self.observations).reshape(len(misfit), -1)
-            misfit += activity(surprises, data.symbol_counts(self.observations.shape[2]).ravel())
+        data.rewards(self.family, self.size)
+        misfit = self._members.misfits(data)
         if misfit.min() == np.inf:
             raise InputError("means", "no model of the class can have produced these data")
         return self.model(int(misfit.argmin()))

@@ -41,7 +41,7 @@ class GaussianLinkAlternatives(LinkedAlternatives):
     def information(self, weights: Array) -> float:
         return self.branch(weights)[0]
 
-    def branch(self, weights: Array) -> tuple[float, Cuts]:
+    def branch(self, weights: Array, splits: int = MAX_SPLITS) -> tuple[float, Cuts]:
         """A bound on the information, and the alternatives met on the way that local search had missed.
 
         This is branch and bound on the moves, with a quadratic minorant of each loss on each box.
@@ -73,8 +73,7 @@ class GaussianLinkAlternatives(LinkedAlternatives):
             for rival, guess in zip(open_rivals.tolist(), guesses, strict=True)
         ]
         heapq.heapify(boxes)
-        splits = 0
-        while boxes and boxes[0].bound < best * (1 - _CLOSED) and splits < MAX_SPLITS:
+        while boxes and boxes[0].bound < best * (1 - _CLOSED) and (splits or boxes[0].misfit is None):
             box = heapq.heappop(boxes)
             if box.misfit is None:
                 box, shift = self._bounded(box, weights, cells)
@@ -87,7 +86,7 @@ class GaussianLinkAlternatives(LinkedAlternatives):
                     best, missed = cost, np.vstack([missed, shift])
                 heapq.heappush(boxes, box)
                 continue
-            splits += 1
+            splits -= 1
             for half in self._halves(box, cells):
                 heapq.heappush(boxes, half._replace(order=next(order)))
         return float(min(best, boxes[0].bound) if boxes else best), self.cuts(missed)

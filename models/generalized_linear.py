@@ -1,5 +1,6 @@
 """Generalized linear bandits: a link function around a linear score."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.bandit import BanditModel
+from graveslai.models.chart import Chart, features_chart
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import Bernoulli, family_named
@@ -68,6 +70,29 @@ class GeneralizedLinear(Linear):
         kind = LogisticAlternatives if isinstance(self.family, Bernoulli) else GaussianLinkAlternatives
         return kind(self.arms, model, self.allowed, self.link)
 
+    def chart(self, model: BanditModel) -> Chart:
+        theta = model.fields["theta"]
+        slopes = self.link.slope(self.arms @ theta) if self.link else 1.0
+        return features_chart(self.family, self.arms, model.means, theta, self.allowed, self.model, slopes)
+
+    def least_misfit(self, data: Data, decision: int) -> float:
+        if self.link is None or isinstance(self.family, Bernoulli):
+            return super().least_misfit(data, decision)
+        try:
+            fitted = self.fit(data)
+        except InputError:
+            return 0.0
+        if fitted.optimal.sum() > 1 or not fitted.optimal[decision]:
+            return 0.0
+        # The class is not convex, so only the triangle inequality holds.
+        distance = GaussianLinkAlternatives(self.arms, fitted, self.allowed, self.link).branch(
+            data.counts, splits=2
+        )[0]
+        return max(math.sqrt(distance) - math.sqrt(self.cover([fitted]).misfits(data)[0]), 0.0) ** 2
+
+    def leverage(self, model: BanditModel) -> float | None:
+        return None if self.link else super().leverage(model)
+
     def fit(self, data: Data) -> BanditModel:
         """Fisher scoring. For Gaussian rewards it finds a local maximum of the likelihood."""
         if self.link is None:
@@ -78,7 +103,9 @@ class GeneralizedLinear(Linear):
             if slopes.min() < _FLATTEST:
                 break
             wanted = scores + (means - predicted) / slopes
-            theta = self.least_squares(wanted, data.counts * slopes**2 / self.family.variance(predicted))
+            theta = self.allowed.fitted(
+                self.arms, wanted, data.counts * slopes**2 / self.family.variance(predicted)
+            )
             change = self.arms @ theta - scores
             if np.abs(change).max() < 1e-9:
                 return self.model(theta)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.bandit import SYMBOLS, BanditClass, BanditModel
 from graveslai.models.base import Alternatives
+from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import Gaussian
@@ -57,6 +58,41 @@ class InformativeArm(BanditClass):
             raise InputError("model.informative", "is null, so the model is outside the class and has no glc")
         return _RelocatingAlternatives(model, self)
 
+    def symbols(self, shape: tuple[int, ...]) -> int:
+        return shape[0] - self.revealing + 1
+
+    def chart(self, model: BanditModel) -> Chart:
+        informative = model.fields["informative"] or 0
+
+        def variants(centre: BanditModel) -> list[BanditModel]:
+            """Every informative arm, and every best arm by a swap."""
+            means = centre.fields["means"]
+            swaps = np.tile(means, (len(means), 1))
+            swaps[:, means.argmax()] = means
+            np.fill_diagonal(swaps, means.max())
+            order = np.argsort(-means, kind="stable")
+            return [self.model(swaps[best], place) for best in order for place in range(self.revealing)]
+
+        def build(means: Array) -> BanditModel:
+            """The nearest model with the same best and informative arms, since the rest are variants."""
+            best, top = model.fields["means"].argmax(), max(means.max(), 0.1)
+            if means[best] < top or np.isclose(means, top, 0, 1e-9).sum() > 1:
+                means = np.where(np.arange(len(means)) == best, top, np.minimum(means, 0.9 * top))
+            return self.model(means, informative)
+
+        return means_chart(self.family, model.fields["means"], (0.0, 1.0), build)._replace(variants=variants)
+
+    def least_misfit(self, data: Data, decision: int) -> float:
+        arms = len(data.counts) - self.revealing
+        symbols, law = data.symbol_counts(arms + 1)[arms:, :arms], np.log(self.law(arms, 0) * arms)
+        support = (symbols * (law[0] - law[1]) + symbols.sum(axis=1, keepdims=True) * law[1]).max(axis=0)
+        misfits = symbols.sum() * np.log(arms) - support
+        if decision < arms and data.means is not None:
+            counts, lead = data.counts[:arms], np.maximum(data.means[decision] - data.means[:arms], 0.0)
+            misfits += counts * counts[decision] / np.maximum(counts + counts[decision], 1) * lead**2 / 2
+            misfits[decision] = np.inf
+        return float(misfits.min())
+
     def fit(self, data: Data) -> BanditModel:
         """For each best arm, pool it with the arms above it and pick the likeliest informative arm."""
         arms = len(data.counts) - self.revealing
@@ -65,7 +101,8 @@ class InformativeArm(BanditClass):
                 "counts", f"expected the {self.revealing} revealing arms after at least 2 bandit arms"
             )
         counts = data.counts[:arms]
-        means = Data(counts, data.rewards(self.family)[:arms]).rewards(self.family, every=True)
+        checks.require("counts", counts, counts > 0, "a pull to estimate this decision's mean from")
+        means = data.rewards(self.family)[:arms]
         symbols = data.symbol_counts(arms + 1)[arms:, :arms]
         candidates = []
         for best in range(arms):

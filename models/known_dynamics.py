@@ -1,10 +1,15 @@
 """MDPs whose transitions are known, and whose Gaussian rewards are not."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
+from graveslai.models.base import beyond_the_fit
+from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data
 from graveslai.models.excursions import ExcursionSearch
 from graveslai.models.flows import action_values
 from graveslai.models.items import ItemAlternatives, Rivals
@@ -47,6 +52,26 @@ class KnownDynamicsMdp(CoveredMdpClass):
                 "rewards", f"expected at most {MAX_PAIRS:,} pairs over all steps, got {means.size:,}"
             )
         return MdpModel(self, {"rewards": means}, transitions, means, self.start(means.shape[1]))
+
+    def known_shape(self) -> tuple[int, ...] | None:
+        steps = self.steps if self.transitions.ndim == 3 else len(self.transitions) + 1
+        return (steps, *self.transitions.shape[-3:-1]) if steps and self.transitions.size else None
+
+    def fit(self, data: Data) -> MdpModel:
+        if (shape := self.known_shape()) is None:
+            raise InputError(
+                "horizon", "must be 2 or more for this class to learn; with one step it is a bandit"
+            )
+        return self.model(data.rewards(self.family).reshape(shape))
+
+    def chart(self, model: MdpModel) -> Chart:
+        def build(rewards: Array) -> MdpModel:
+            return self.model(rewards.reshape(model.shape))
+
+        return means_chart(self.family, model.rewards.ravel(), (-np.inf, np.inf), build, len(model.rewards))
+
+    def least_misfit(self, data: Data, decision: Any) -> float:
+        return beyond_the_fit(self, data, decision)
 
     def alternatives(self, model: MdpModel) -> ItemAlternatives:
         return _RewardAlternatives(model)

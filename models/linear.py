@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.bandit import BanditClass, BanditModel
-from graveslai.models.base import Model
+from graveslai.models.base import Model, beyond_the_fit
+from graveslai.models.chart import Chart, features_chart
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data
 from graveslai.models.families import Family, family_named
@@ -74,22 +75,23 @@ class Linear(BanditClass):
 
     def fit(self, data: Data) -> BanditModel:
         means = data.rewards(self.family, self.size)
-        return self.model(self.least_squares(means, data.counts / self.family.sigma**2))
+        return self.model(self.allowed.fitted(self.arms, means, data.counts / self.family.sigma**2))
 
-    def least_squares(self, scores: Array, precisions: Array) -> Array:
-        """The allowed θ whose scores are nearest to these."""
-        metric = Metric(self.arms, precisions)
-        for arm in metric.is_unseen(self.arms).nonzero()[0]:
-            raise InputError("counts", f"the arms played do not determine the mean of arm {arm}")
-        theta = metric.seen @ ((precisions * scores) @ self.arms @ metric.seen)
-        if self.allowed.broken(theta).any():
-            shift = metric.nearest(
-                -self.allowed.matrix, self.allowed.matrix @ theta - self.allowed.limits
-            ).point
-            if shift is None:
-                raise InputError("polytope", "no theta meets all the bounds")
-            theta = theta + shift
-        return theta
+    def chart(self, model: BanditModel) -> Chart:
+        return features_chart(
+            self.family, self.arms, model.means, model.fields["theta"], self.allowed, self.model
+        )
+
+    def least_misfit(self, data: Data, decision: int) -> float:
+        return beyond_the_fit(self, data, decision)
+
+    def leverage(self, model: BanditModel) -> float | None:
+        """θ can move along the best arm."""
+        scaled = self.arms / np.reshape(self.family.sigma, (-1, 1))
+        best = scaled[model.optimal.argmax()]
+        return (
+            None if len(self.allowed.limits) else float(np.abs(scaled @ best).max() / ((best @ best) or 1.0))
+        )
 
 
 class LinearAlternatives(ShiftAlternatives):

@@ -1,6 +1,6 @@
 """Episodic MDPs. A contextual bandit is one with a single step and a random start."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
+from graveslai.models.data import Tally
 from graveslai.models.families import Family, family_named
 from graveslai.models.flows import Flows, Policy, action_values, named
 from graveslai.solvers.arrays import Array, Indices, Mask
@@ -118,12 +119,32 @@ class MdpClass(ModelClass):
     """A class of `MdpModel`s with one family of rewards and one distribution of starts."""
 
     family: Family
-    contextual = False
+    contextual = lists_decisions = False
 
     def _set_up(self, family: str, sigma: float | None, initial: object, steps: int | None) -> None:
         self.family = family_named(family, None if sigma is None else checks.array("sigma", sigma))
         self._initial = initial
         self.steps = None if steps is None else checks.whole("horizon", steps, 1, MAX_STEPS)
+
+    def known_shape(self) -> tuple[int, ...] | None:
+        """The models' shape, if the class fixes it."""
+        return None if (members := self.members()) is None else members[0].shape
+
+    def checked_shape(self, shape: int | Sequence[int] | None) -> tuple[int, ...]:
+        known = self.known_shape()
+        given = (
+            known
+            if shape is None
+            else tuple(checks.whole("shape", each, 1, 10**6) for each in np.atleast_1d(shape))
+        )
+        if given is None or given != (known or given) or len(given) != 3 - self.contextual:
+            raise InputError(
+                "shape", f"expected {known or '(steps, states, actions)'}, got {checks.shown(shape)}"
+            )
+        return given
+
+    def tally(self, shape: tuple[int, ...]) -> Tally:
+        return Tally(self.family, shape, shape[1] if len(shape) == 3 and shape[0] > 1 else 0)
 
     def start(self, states: int) -> Array:
         """(states,) the distribution of the first state."""

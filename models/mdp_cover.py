@@ -9,8 +9,9 @@ import numpy as np
 
 from graveslai.models import checks
 from graveslai.models.bandit import BanditCover, checked_reward
-from graveslai.models.base import ListedCover, Model
+from graveslai.models.base import Event, ListedCover, Model
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data
 from graveslai.models.families import Family
 from graveslai.models.flows import Policy, action_values, named
 from graveslai.models.mdp import Episode, MdpClass, MdpModel, checked_policy
@@ -24,7 +25,7 @@ class _Cells:
         *lead, steps, states, actions = rewards.shape
         self.means, self.observations = rewards.reshape(*lead, -1), None
         if steps > 1:
-            last = np.full((*lead, 1, states, actions, states), 1 / states)
+            last = np.broadcast_to(np.eye(1, states), (*lead, 1, states, actions, states))  # always symbol 0
             self.observations = np.concatenate([transitions, last], axis=-4).reshape(*lead, -1, states)
 
 
@@ -75,15 +76,69 @@ class MdpCover(ListedCover):
     def largest_divergence(self) -> float:
         return float(self._shape[0] * self._cells.largest_divergence())
 
-    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
-        policy, (steps, states, actions) = checked_policy(decision, self._shape), self._shape
+    def bhattacharyya_from(self, reference: Any) -> Array:
+        table = self._cells.bhattacharyya_from(_Cells(reference.transitions, reference.rewards))
+        return np.where(reference.cone.reachable, table, 0.0)
+
+    def hellinger_from(self, reference: Model) -> Array:
+        if self._shape[0] > 1:
+            raise InputError(
+                "divergence", "hellinger is not linear in occupancies, so shared dynamics need kl"
+            )
+        return super().hellinger_from(reference)
+
+    def episode_distances(self, reference: Any, policies: Sequence[Any]) -> Array:
+        """(models, policies) the Bhattacharyya distance of whole episodes."""
+        affinities = np.exp(-self._family.bhattacharyya(reference.rewards, self._rewards))
+        kernels, states = np.sqrt(reference.transitions * self._transitions), np.arange(self._shape[1])
+        actions = np.array([checked_policy(policy, self._shape) for policy in policies])
+        present = self._initial * affinities[:, 0][:, states, actions[:, 0]]
+        for step in range(1, self._shape[0]):
+            present = np.einsum(
+                "mps,mpst->mpt", present, kernels[:, step - 1][:, states, actions[:, step - 1]]
+            )
+            present *= affinities[:, step][:, states, actions[:, step]]
+        with np.errstate(divide="ignore"):
+            distances = -np.log(present.sum(axis=2))
+        return np.where(distances > 1e-14, distances, 0.0)
+
+    def mixture_divergences(self, weights: Array, divergence: str) -> Array:
+        if self._shape[0] > 1:
+            return super().mixture_divergences(weights, divergence)
+        return np.where(self._reachable, self._cells.mixture_divergences(weights, divergence), 0.0)
+
+    def outsider(self, fields: Mapping[str, Any]) -> Model:
+        """Other mean `rewards`, with the dynamics of the cover's first model."""
+        first: Any = self[0]
+        axes = ["context", "action"] if first.contextual else ["h", "s", "a"]
+        rewards = self._family.check(
+            "rewards", checks.array("rewards", checks.keyed("", fields, ["rewards"])["rewards"], *axes)
+        )
+        if rewards.shape != first.shape:
+            raise InputError("rewards", f"expected shape {first.shape}, got {rewards.shape}")
+        return MdpModel(first.owner, fields, first.transitions, rewards.reshape(self._shape), self._initial)
+
+    def events(self, decision: object, reward: object, observation: object) -> list[Event]:
+        policy, (_, states, actions) = checked_policy(decision, self._shape), self._shape
         episode = self._checked_episode(reward, observation)
-        total = np.zeros(len(self))
-        for step, (state, gain) in enumerate(zip(*episode, strict=True)):
-            following = episode.states[step + 1] if step + 1 < steps else 0 if steps > 1 else None
-            cell = (step * states + state) * actions + policy.item(step, state)
-            total += self._cells.log_likelihoods(cell, gain, following)
-        return total
+        visits = enumerate(zip(episode.states, episode.rewards, [*episode.states[1:], 0], strict=True))
+        events = [
+            ((step * states + state) * actions + policy.item(step, state), gain, after)
+            for step, (state, gain, after) in visits
+        ]
+        for cell, _, after in events[:-1]:
+            if not self._possible.item(cell, after):
+                raise InputError("observation.states", f"state {after} cannot follow {self[0].name(cell)}")
+        return events
+
+    def log_likelihoods(self, events: Sequence[Event]) -> Array:
+        return self._cells.log_likelihoods(events)
+
+    def misfits(self, data: Data) -> Array:
+        return self._cells.misfits(data)
+
+    def noise(self) -> float:
+        return self._cells.noise()
 
     def best_decision(self, weights: Array) -> Policy:
         mixed = (weights @ self._cells.means).reshape(self._shape)
@@ -97,6 +152,10 @@ class MdpCover(ListedCover):
         return (
             math.sqrt(self._shape[0]) * self._cells.sub_gaussian() + math.sqrt(2) * self.largest_divergence()
         )
+
+    @cached_property
+    def _possible(self) -> Mask:
+        return np.asarray(self._transitions.any(axis=0)).reshape(-1, self._shape[1])
 
     @cached_property
     def _reachable(self) -> Mask:

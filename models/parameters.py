@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.checks import InputError
 from graveslai.solvers.arrays import Array, Mask
-from graveslai.solvers.metric import FEASIBLE
+from graveslai.solvers.metric import FEASIBLE, Metric
 
 
 class Polytope:
@@ -71,6 +71,19 @@ class Polytope:
         with np.errstate(invalid="ignore"):
             terms = np.where(forms == 0, 0.0, np.array([forms * least, forms * most]))
         return terms.min(axis=0).sum(axis=1), terms.max(axis=0).sum(axis=1)
+
+    def fitted(self, features: Array, scores: Array, precisions: Array) -> Array:
+        """The allowed θ whose scores are nearest to these."""
+        metric = Metric(features, precisions)
+        for arm in metric.is_unseen(features).nonzero()[0]:
+            raise InputError("counts", f"the decisions played do not determine the mean of arm {arm}")
+        theta = metric.seen @ ((precisions * scores) @ features @ metric.seen)
+        if self.broken(theta).any():
+            shift = metric.nearest(-self.matrix, self.matrix @ theta - self.limits).point
+            if shift is None:
+                raise InputError("polytope", "no theta meets all the bounds")
+            theta = theta + shift
+        return theta
 
     def member(self, theta: ArrayLike) -> Array:
         """A user's θ, checked."""

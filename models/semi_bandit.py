@@ -1,18 +1,19 @@
 """Combinatorial semi-bandits: play a set of items, and see each one's Gaussian reward."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.bandit import BanditModel
-from graveslai.models.base import Cover, ModelClass
+from graveslai.models.bandit import BanditCover, BanditModel
+from graveslai.models.base import Cover, Model, ModelClass
+from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError
 from graveslai.models.families import Gaussian
 from graveslai.models.items import ItemAlternatives, Rivals
-from graveslai.solvers.arrays import Array, Numbers, smallest
+from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
 
 _MAX_ITEMS = 100_000
 
@@ -54,8 +55,43 @@ class SemiBandit(ModelClass):
     def alternatives(self, model: BanditModel) -> ItemAlternatives:
         return _SetAlternatives(self, model)
 
-    def cover(self, models: Sequence[Any]) -> Cover:
-        raise InputError("cover", "semi-bandits have none: glc, verify and allocate are what they support")
+    def cover(self, models: Sequence[BanditModel]) -> Cover:
+        return _SetCover(self, models)
+
+    def chart(self, model: BanditModel) -> Chart:
+        return means_chart(
+            self.family, model.fields["means"], (-np.inf, np.inf), self.model, max(map(len, self.sets)) or 1
+        )
+
+
+class _SetCover(BanditCover):
+    """Divergences add up over a set's items."""
+
+    def __init__(self, model_class: SemiBandit, models: Sequence[BanditModel]) -> None:
+        self._class, used = model_class, model_class.incidence.shape[1]
+        super().__init__(
+            model_class.family, np.array([m.fields["means"][:used] for m in models]), None, models.__getitem__
+        )
+
+    def divergences_from(self, reference: Any, among: Indices | None = None) -> Array:
+        return self._over_sets(
+            self.family.divergence(reference.fields["means"][: self.means.shape[1]], self.means)
+        )
+
+    def expected_divergences(self, weights: Array) -> Array:
+        return self._over_sets(super().expected_divergences(weights))
+
+    def bhattacharyya_from(self, reference: Any) -> Array:
+        return self.divergences_from(reference) / 4
+
+    def mixture_divergences(self, weights: Array, divergence: str) -> Array:
+        return Cover.mixture_divergences(self, weights, divergence)
+
+    def outsider(self, fields: Mapping[str, Any]) -> Model:
+        return self._class.adopt(fields)
+
+    def _over_sets(self, table: Array) -> Array:
+        return np.asarray((self._class.incidence @ table.T).T)
 
 
 class SemiBanditModel(BanditModel):

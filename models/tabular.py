@@ -1,15 +1,21 @@
 """Tabular MDPs, in which neither the rewards nor the transitions are known."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.base import Alternatives
+from graveslai.models.base import Alternatives, Model
+from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data, Tally
 from graveslai.models.mdp import MdpModel
 from graveslai.models.mdp_cover import CoveredMdpClass
 from graveslai.models.tabular_alternatives import SinglePairAlternatives, TabularBounds
 from graveslai.models.tabular_search import SearchedAlternatives
+from graveslai.solvers.arrays import Array
 
 
 class TabularMdp(CoveredMdpClass):
@@ -61,6 +67,75 @@ class TabularMdp(CoveredMdpClass):
         return MdpModel(
             self, {"transitions": kernels, "rewards": means}, kernels, means, self.start(means.shape[1])
         )
+
+    def tally(self, shape: tuple[int, ...]) -> Tally:
+        if self.bounds.p_min == 0 or shape[0] == 1:
+            raise InputError(
+                "p_min", "must be positive, with 2 steps or more, for this class to be learned online"
+            )
+        return super().tally(shape)
+
+    def fit(self, data: Data) -> Model:
+        """A heuristic: the empirical MDP, moved into the class's bounds."""
+        if len(data.shape) != 3:
+            return super().fit(data)
+        return self._inside(*self._empirical(data, 0.5))
+
+    def chart(self, model: MdpModel) -> Chart:
+        """The coordinates are the mean rewards, then the transitions."""
+        cells, (steps, states, _) = model.rewards.size, model.rewards.shape
+        rewards, chances = (
+            means_chart(self.family, model.rewards.ravel(), self.bounds[1:], np.asarray, steps),
+            model.transitions.ravel(),
+        )
+
+        def build(point: Array) -> MdpModel:
+            return self._inside(
+                point[cells:].reshape(model.transitions.shape), point[:cells].reshape(model.shape)
+            )
+
+        def spread(visits: Array) -> Array:
+            return np.diag(
+                [
+                    *rewards.spread(visits).diagonal(),
+                    *np.sqrt(chances / visits.repeat(states)[: len(chances)]),
+                ]
+            )
+
+        def resolution(error: float, reach: float, mu: float) -> float:
+            # Rescaling a row to sum to 1 can move an entry by the errors of all.
+            tilt = math.log1p((1 + 2 * states) * error / self.bounds.p_min) if self.bounds.p_min else math.inf
+            return float(rewards.resolution(error, reach, mu) + (steps - 1) * tilt)
+
+        low, high = (
+            np.r_[rewards.low, np.full(len(chances), self.bounds.p_min)],
+            np.r_[rewards.high, np.ones(len(chances))],
+        )
+        return Chart(np.r_[rewards.centre, chances], low, high, build, 1.0, spread, resolution)
+
+    def least_misfit(self, data: Data, decision: Any) -> float:
+        """From the empirical MDP, in the larger class whose `p_min` it meets."""
+        transitions, rewards = self._empirical(data, 0.0)
+        centre = MdpModel(self, {}, transitions, rewards, self.start(rewards.shape[1]))
+        misfit = float(self.cover([centre]).misfits(data)[0])
+        if not centre.on_course[1:].all() or ((centre.visits(decision) > 0) != centre.optimal).any():
+            return misfit
+        relaxed = self.bounds._replace(p_min=min(self.bounds.p_min, float(transitions.min())))
+        return misfit + SinglePairAlternatives(centre, relaxed).information(data.counts)
+
+    def _empirical(self, data: Data, prior: float) -> tuple[Array, Array]:
+        assert data.symbols is not None
+        assert data.means is not None
+        rewards, states = data.means.reshape(data.shape), data.shape[1]
+        seen = data.symbols.reshape(*data.shape, states)[:-1] + prior
+        totals = seen.sum(axis=-1, keepdims=True)
+        return np.where(totals > 0, seen / np.maximum(totals, 0.1), 1 / states), rewards
+
+    def _inside(self, transitions: Array, rewards: Array) -> MdpModel:
+        p_min = self.bounds.p_min
+        spare = np.maximum(transitions - p_min, 1e-12 * (p_min > 0))
+        spare *= (1 - p_min * transitions.shape[-1]) / np.maximum(spare.sum(axis=-1, keepdims=True), 1e-300)
+        return self.model(p_min + spare, rewards.clip(*self.bounds[1:]))
 
     def alternatives(self, model: MdpModel) -> Alternatives:
         # If optimal policies go everywhere, each confusing alternative needs to change only one pair.

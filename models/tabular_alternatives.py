@@ -1,5 +1,6 @@
 """Alternatives in a tabular class: a bound on their distance, and the exact answer when one pair suffices."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -11,7 +12,7 @@ from graveslai.models import checks
 from graveslai.models.base import Alternatives
 from graveslai.models.mdp import MdpModel
 from graveslai.models.tilting import Pairs
-from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
+from graveslai.solvers.arrays import Array, Indices, Numbers, activity, smallest
 from graveslai.solvers.covering import Cuts
 
 _BLOCK = 2**16
@@ -50,11 +51,20 @@ class TabularAlternatives(Alternatives):
         model = self.model
         if not model.departures.any() or self._excludes(weights, 1e100):
             return np.inf
-        low, high = -100.0, 100.0
-        for _ in range(32):
+        # Alternatives that are known cap the answer, which is seldom far below.
+        high = math.log2(max(activity(self.closest(weights, 1).rows, weights).min(initial=1e30), 1e-30))
+        low = next(
+            (high - drop for drop in (1 / 64, 1, 8, 200) if self._excludes(weights, 2 ** (high - drop))), None
+        )
+        if low is None:
+            return 0.0
+        for _ in range(10 if high - low < 2 else 16):
             middle = (low + high) / 2
             low, high = (middle, high) if self._excludes(weights, 2**middle) else (low, middle)
-        return 2**low if low > -100 else 0.0
+        return float(2**low)
+
+    def reaches(self, weights: Array, level: float) -> bool:
+        return self._excludes(weights, level)
 
     def _excludes(self, weights: Array, level: float) -> bool:
         """Optimistic dynamic programming: no departure can overtake, with a divergence of `level`/weight each."""

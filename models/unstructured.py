@@ -1,13 +1,15 @@
 """The classical bandit: every arm's mean is a separate unknown."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
 from graveslai.models.bandit import BanditClass, BanditModel
 from graveslai.models.base import Alternatives
+from graveslai.models.chart import Chart, means_chart
 from graveslai.models.data import Data
 from graveslai.models.families import family_named
-from graveslai.models.meeting import PooledAlternatives
+from graveslai.models.meeting import MeetingAlternatives, PooledAlternatives
 from graveslai.solvers.arrays import Array
 
 
@@ -42,6 +44,34 @@ class Unstructured(BanditClass):
         means = data.rewards(self.family, self.size, every=True)
         fitted = self.projected(means, data.counts / self.family.sigma**2)
         return self.model(fitted.clip(means.min(), means.max()).clip(*self.bounds))
+
+    def chart(self, model: BanditModel) -> Chart:
+        return means_chart(
+            self.family, model.means, self.bounds, lambda means: self.fit(Data(np.ones(len(means)), means))
+        )
+
+    def least_misfit(self, data: Data, decision: int) -> float:
+        """The empirical means may lack the structure. The closest alternatives then relax it, which is safe."""
+        if not data.counts[decision]:
+            return 0.0
+        means = data.rewards(self.family)
+        centre = BanditModel(self, {}, np.where(data.counts > 0, means, means.min()))
+        if centre.optimal.sum() > 1 or not centre.optimal[decision]:
+            return 0.0
+        alternatives = self.alternatives(centre)
+        bound = alternatives.information(data.counts)
+        if isinstance(alternatives, MeetingAlternatives) and alternatives.rivals.any():
+            return min(
+                bound, float(alternatives.cost_of_falling(data.counts, np.array(alternatives.least_gap)))
+            )
+        return bound
+
+    def leverage(self, model: BanditModel) -> float | None:
+        """All the means can move together."""
+        if self.family.name != "gaussian" or np.isfinite(self.bounds).any():
+            return None
+        sigmas = np.broadcast_to(self.family.sigma, model.shape)
+        return float(sigmas[model.optimal].max() / sigmas.min())
 
     def check_structure(self, means: Array) -> None:
         """Refuse means that lack a subclass's structure."""

@@ -1,6 +1,6 @@
 """The Allocation-Estimation Coefficient."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.base import Cover, ModelClass
-from graveslai.models.checks import InputError
+from graveslai.models.base import ModelClass
 from graveslai.programs.aec_milp import solve_milp
+from graveslai.programs.covers import ModelCover
 from graveslai.programs.graves_lai import GlcResult, checked_effort
 from graveslai.programs.pool import is_whole, playable
+from graveslai.programs.references import Question, checked_cover, checked_reference, default_cover
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Share, Sharing
 from graveslai.solvers.arrays import TRACE, Array, Indices, activity, divided
 from graveslai.solvers.branching import Conflict, Game, Node, Search
+from graveslai.solvers.cone import Cone
 from graveslai.solvers.result import TOLERANCE, Bracket, Status
 
 METHODS = ("branching", "milp")
@@ -45,6 +47,9 @@ class AecResult(Bracket):
         covered: the models that are left to `lambda_`. It may be ε-optimal for others too.
         on_cover: whether the supremum ran over a cover, and not over the whole class.
         epsilon, n_max, tolerance: the settings that the bracket holds for.
+        question: the variant of the AEC.
+        cover: the fields of each model, if the cover is a `ModelCover`.
+        resolution: the `rho`, `mu` and `radius` of a `ModelCover`.
         policies: the pool that `lambda_` and `omega` range over, where the models' dynamics differ. Unless it
             has every policy, `lower` is 0. Where the dynamics are shared, the two are occupancies.
     """
@@ -57,7 +62,10 @@ class AecResult(Bracket):
     epsilon: float
     n_max: float
     tolerance: float
-    policies: Sequence[Any] | None = None
+    question: Question
+    cover: Sequence[Mapping[str, Any]] | None
+    resolution: Mapping[str, float] | None
+    policies: Sequence[Any] | None
 
 
 def aec(
@@ -68,6 +76,11 @@ def aec(
     n_max: float | None = None,
     weights: ArrayLike | None = None,
     cover: Sequence[object] | None = None,
+    reference: Mapping[str, Any] | None = None,
+    divergence: str = "kl",
+    hull: bool = False,
+    least_gap: float = 0.0,
+    same_optimum: bool = False,
     method: str = "branching",
     solver: str = "highs",
     tolerance: float = TOLERANCE,
@@ -83,7 +96,11 @@ def aec(
         model: the reference, unless `weights` is given.
         n_max: the greatest mass of an ε-optimal allocation; no limit by default.
         weights: (models,) a distribution over the cover. ``d`` is then the mean divergence under it.
-        cover: the models that the maximum runs over; all of a finite class by default.
+        cover: the models that the maximum runs over; all of a finite class by default, and
+            `make_cover` around `model` for an infinite one.
+        reference: a reference outside the class: its `means`, and `observations` if the class has them; or
+            an MDP's `rewards`.
+        divergence, hull, least_gap, same_optimum: see `Question`.
         method: ``branching``, or ``milp`` for the epigraph program in the Pyomo `solver`.
         time_limit: seconds after which the search stops with the bracket that it has reached.
 
@@ -96,8 +113,12 @@ def aec(
     tolerance, deadline = checked_effort(tolerance, time_limit)
     method = checks.choice("method", method, METHODS)
     epsilon, limit = checked_accuracy(epsilon, n_max)
-    model_class, models = playable(model_class, checked_cover(model_class, cover))
-    table = reference_table(model_class, models, model, weights)
+    question, listed = (
+        Question(divergence, hull, least_gap, same_optimum),
+        default_cover(model_class, model, cover),
+    )
+    model_class, models = playable(model_class, checked_cover(model_class, listed))
+    table = question.table(models, checked_reference(model_class, models, model, weights, reference))
     sharing = Sharing(Regions(model_class, models, epsilon, limit))
     game = Game(table, sharing.regions.cone)
 
@@ -122,7 +143,12 @@ def aec(
         omega.reshape(shape),
         covered,
         certificate,
-        on_cover=cover is not None,
+        on_cover=listed is not None,
+        question=question,
+        cover=[dict(each.fields) for each in listed] if isinstance(listed, ModelCover) else None,
+        resolution={name: getattr(listed, name) for name in ("rho", "mu", "radius")}
+        if isinstance(listed, ModelCover)
+        else None,
         epsilon=epsilon,
         n_max=limit,
         tolerance=tolerance,
@@ -130,49 +156,18 @@ def aec(
     )
 
 
-def reference_table(model_class: ModelClass, cover: Cover, model: object, weights: ArrayLike | None) -> Array:
-    """``d`` (models, cells) for a user's reference."""
-    if weights is None:
-        return cover.divergences_from(model_class.adopt(model))
-    return cover.expected_divergences(checked_weights(weights, len(cover)))
-
-
-def checked_cover(model_class: ModelClass, cover: Sequence[object] | None) -> Cover:
-    """The listed models, or all of a finite class."""
-    if cover is None:
-        members = model_class.members()
-        if members is None:
-            raise InputError("cover", "is missing: an infinite class needs a list of models to range over")
-        return members
-    if not isinstance(cover, Sequence | np.ndarray) or isinstance(cover, str) or not len(cover):
-        raise InputError("cover", f"expected a list of models, got {checks.shown(cover)}")
-    models = []
-    for index, model in enumerate(cover):
-        with checks.inside(f"cover[{index}]"):
-            models.append(model_class.adopt(model))
-    return model_class.cover(models)
-
-
-def checked_weights(weights: ArrayLike, size: int) -> Array:
-    """A distribution over a cover of `size` models."""
-    values = checks.array("weights", weights, "model")
-    checks.length("weights", values, size, "model of the cover")
-    return checks.distributions("weights", values)
-
-
 def distributions(sharing: Sharing, share: Share, point: Array) -> tuple[Array, Array]:
     """λ for the models of `share`, and ω from the game's `point`. One that is not needed copies the other."""
-    cone = sharing.regions.cone
     lambda_ = sharing.most_informative(share)
-    if point.any():
-        point = (
-            point if (point > TRACE).any() else cone.settled(np.sign(point))
-        )  # traces alone share everything
-        omega = divided(point, float(cone.mass @ point))
-    else:
-        assert lambda_ is not None  # no row is left, so some model is covered
-        omega = lambda_
+    omega = normalised(point, sharing.regions.cone) if point.any() or lambda_ is None else lambda_
     return omega if lambda_ is None else lambda_, omega
+
+
+def normalised(point: Array, cone: Cone) -> Array:
+    """A game's point as a distribution. If it has only traces, they share everything; if nothing, all cells do."""
+    if not (point > TRACE).any():
+        point = cone.settled(np.sign(point) if point.any() else np.ones_like(point))
+    return divided(point, float(cone.mass @ point))
 
 
 def attained(table: Array, covered: Indices, omega: Array) -> float:

@@ -132,12 +132,12 @@ def offline_program(
     _, deadline = checked_effort(TOLERANCE, time_limit)
     if data is not None and not isinstance(data, Data):
         raise InputError("data", f"expected a Data object, got {checks.shown(data)}")
+    if data is not None and not model_class.lists_decisions:
+        raise InputError("data", "cannot be used with an MDP or a contextual class")
     if model is None and data is not None:
         with checks.inside("data"):
             model = model_class.fit(data)
     adopted = model_class.adopt(model)
-    if data is not None and not adopted.cone.is_listed:
-        raise InputError("data", "cannot be used with an MDP or a contextual class")
     constraints = SideConstraints.of(len(adopted.gaps), made=None if data is None else data.counts, **limits)
     return OfflineProgram(model_class.alternatives(adopted), adopted, constraints, deadline)
 

@@ -1,17 +1,17 @@
 """The programs as data, to turn into a Pyomo model or write as an LP or MPS file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models.base import ModelClass
-from graveslai.programs.aec import checked_cover, reference_table
 from graveslai.programs.aec_milp import epigraph_program
 from graveslai.programs.allocation import offline_program
 from graveslai.programs.graves_lai import covering_of, solve_glc
 from graveslai.programs.pool import playable
+from graveslai.programs.references import Question, checked_cover, checked_reference, default_cover
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.solvers.linear_program import LinearProgram
 from graveslai.solvers.result import TOLERANCE
@@ -49,10 +49,13 @@ def aec_program(
     n_max: float | None = None,
     weights: ArrayLike | None = None,
     cover: Sequence[object] | None = None,
+    reference: Mapping[str, Any] | None = None,
 ) -> LinearProgram:
     """The epigraph MILP, whose minimum is ``-1/aec``. The arguments are those of `aec`, and `n_max` is needed."""
-    model_class, models = playable(model_class, checked_cover(model_class, cover))
-    table = reference_table(model_class, models, model, weights)
+    model_class, models = playable(
+        model_class, checked_cover(model_class, default_cover(model_class, model, cover))
+    )
+    table = Question().table(models, checked_reference(model_class, models, model, weights, reference))
     return epigraph_program(Regions(model_class, models, *checked_accuracy(epsilon, n_max)), table)
 
 

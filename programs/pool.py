@@ -5,14 +5,15 @@ pool the class is a bandit again. Any (λ, ω) on it is playable, so the AEC on 
 """
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from graveslai.models.base import Alternatives, Cover, Model, ModelClass
+from graveslai.models.base import Alternatives, Cover, Event, Model, ModelClass
 from graveslai.models.checks import InputError
+from graveslai.models.data import Data
 from graveslai.programs.graves_lai import solve_glc
 from graveslai.solvers.arrays import Array, Mask, Numbers, activity
 from graveslai.solvers.cone import Cone
@@ -105,6 +106,9 @@ class _PoolAlternatives(Alternatives):
     def information(self, weights: Array) -> float:
         return self._parent.information(self._model.occupancies.T @ weights)
 
+    def reaches(self, weights: Array, level: float) -> bool:
+        return self._parent.reaches(self._model.occupancies.T @ weights, level)
+
     def divergences(self, witnesses: Numbers) -> Array:
         return self._model.on_pool(self._parent.divergences(witnesses))
 
@@ -113,7 +117,7 @@ class _PoolAlternatives(Alternatives):
 
 
 class _PoolCover(Cover):
-    def __init__(self, pool: Pool, parent: Cover) -> None:
+    def __init__(self, pool: Pool, parent: Any) -> None:
         self._pool, self._parent = pool, parent
         self._model_at = cache(lambda index: _PoolModel(pool, parent[index]))
 
@@ -135,17 +139,35 @@ class _PoolCover(Cover):
     def largest_divergence(self) -> float:
         return float(self._pairs.max())
 
-    def log_likelihoods(self, decision: object, reward: object, observation: object) -> Array:
-        return self._parent.log_likelihoods(decision, reward, observation)
+    def bhattacharyya_from(self, reference: Any) -> Array:
+        return np.asarray(self._parent.episode_distances(reference.parent, self._pool.policies))
+
+    def outsider(self, fields: Mapping[str, Any]) -> Model:
+        return self.adapted(self._parent.outsider(fields))
+
+    def adapted(self, model: Model) -> Model:
+        return _PoolModel(self._pool, model)
+
+    def events(self, decision: object, reward: object, observation: object) -> list[Event]:
+        return list(self._parent.events(decision, reward, observation))
+
+    def log_likelihoods(self, events: Sequence[Event]) -> Array:
+        return np.asarray(self._parent.log_likelihoods(events))
+
+    def misfits(self, data: Data) -> Array:
+        return np.asarray(self._parent.misfits(data))
+
+    def noise(self) -> float:
+        return float(self._parent.noise())
 
     def rivals(self, decision: Any) -> Mask:
-        return self._parent.rivals(decision)
+        return np.asarray(self._parent.rivals(decision))
 
     def reward_span(self) -> float:
-        return self._parent.reward_span()
+        return float(self._parent.reward_span())
 
     def sub_gaussian(self) -> float:
-        return self._parent.sub_gaussian()
+        return float(self._parent.sub_gaussian())
 
     @cached_property
     def _gaps(self) -> Array:

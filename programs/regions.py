@@ -9,6 +9,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +17,14 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.base import Alternatives, Cover, Model, ModelClass
 from graveslai.programs.graves_lai import GlcResult, checked_allocation, solve_glc
-from graveslai.solvers.arrays import Array, Mask, activity, cost_of
+from graveslai.solvers.arrays import TRACE, Array, Mask, activity, cost_of, divided
 from graveslai.solvers.result import SolverError
 
 SLACK = 1e-7
 """Regions are closed, and grids put allocations exactly on their edges: membership forgives this share."""
 
-_GLC_TOLERANCE = SLACK / 10
+_FIRST_GUESS = 4.0
+_POWERS = (_FIRST_GUESS, 6.0, 2.0, 0.0, -3.0, 8.0, 11.0, 14.0, 20.0, 30.0)
 _CACHED_ENTRIES = 2**25
 
 
@@ -46,19 +48,24 @@ class Region:
             self.model.gaps * self._rate(self.glc.upper) if self.glc.upper else np.zeros_like(self.model.gaps)
         )
 
-    def mass_needed(self, allocation: Array, information: float) -> float:
-        """The least n_max under which a normalised allocation is proved a member; infinite if none."""
+    def information_needed(self, allocation: Array, n_max: float, glc: float) -> float:
+        """The least information at which a normalised allocation is a member, if that is the model's glc."""
         regret = cost_of(allocation, self.model.gaps)
-        if allocation[~self.allowed].any() or information < 1e-200:
+        if allocation[~self.allowed].any() or (regret > 0 and glc == 0):
             return np.inf
-        if regret > 0 and not (
-            self.glc.lower and information >= (1 - SLACK) * regret * self._rate(self.glc.lower)
-        ):
-            return np.inf
-        return (1 - SLACK) * (1 - self.epsilon) / information
+        return (1 - SLACK) * max(
+            (1 - self.epsilon) / n_max, regret * self._rate(glc) if regret else 0.0, 1e-200
+        )
 
     def _rate(self, glc: float) -> float:
         return (1 - self.epsilon) / ((1 + self.epsilon) * glc)
+
+
+class Own(NamedTuple):
+    """A normalised allocation, and its optimal pulls per unit of log T."""
+
+    allocation: Array
+    optimal_pulls: float
 
 
 def fits(mass: float, n_max: float) -> bool:
@@ -79,11 +86,15 @@ class Regions:
         epsilon: float,
         n_max: float,
         known: dict[int, GlcResult] | None = None,
+        tolerance: float = SLACK / 10,
     ) -> None:
         self.cover, self.epsilon, self.n_max = cover, epsilon, n_max
         self.cone = cover[0].cone
         self._glc = {} if known is None else known
+        self._tolerance = tolerance
         self._regions: dict[int, Region] = {}
+        self._owned: dict[int, Own] = {}
+        self._served: dict[tuple[int, int], bool] = {}
         # A model's alternatives can hold a table as large as the class, so only some are kept.
         room = max(2, _CACHED_ENTRIES // (len(model_class.members() or cover) * self.cone.size))
         self.alternatives: Callable[[int], Alternatives] = lru_cache(room)(
@@ -94,20 +105,57 @@ class Regions:
         if index not in self._regions:
             model = self.cover[index]
             if index not in self._glc:
-                self._glc[index] = solve_glc(self.alternatives(index), model, _GLC_TOLERANCE)
+                self._glc[index] = solve_glc(self.alternatives(index), model, self._tolerance)
             self._regions[index] = Region(model, self._glc[index], self.epsilon)
         return self._regions[index]
 
     def limited_to(self, n_max: float) -> "Regions":
-        """The same regions under another n_max. Both keep what either works out."""
+        """The same regions under another n_max. They share each model's glc."""
         limited = copy(self)
-        limited.n_max = n_max
+        limited.n_max, limited._owned, limited._served = n_max, {}, {}
         return limited
 
-    def holds(self, index: int, allocation: Array) -> bool:
-        """Whether a normalised allocation is proved ε-optimal for a model."""
-        information = self.alternatives(index).information(allocation)
-        return fits(self[index].mass_needed(allocation, information), self.n_max)
+    def holds(self, index: int, allocation: Array, epsilon: float | None = None) -> bool:
+        """Whether a normalised allocation is proved ε-optimal for a model, perhaps for another ε."""
+        region = self[index] if epsilon is None else replace(self[index], epsilon=epsilon)
+        needed = region.information_needed(allocation, self.n_max, region.glc.lower)
+        return needed < np.inf and self.alternatives(index).reaches(allocation, needed)
+
+    def own(self, index: int) -> Own:
+        """A model's Graves-Lai allocation, with about the fewest optimal pulls that make it ε/2-optimal.
+
+        The other half of ε lets it serve similar models. Failing that it is ε-optimal, or else just a guess.
+        """
+        if index not in self._owned:
+            found = (self._own(index, epsilon) for epsilon in (self.epsilon / 2, self.epsilon))
+            self._owned[index] = next(filter(None, found), None) or self._with_pulls(index, _FIRST_GUESS)
+        return self._owned[index]
+
+    def serves(self, owner: int, index: int) -> bool:
+        """Whether one model's own allocation is proved ε-optimal for another."""
+        if (owner, index) not in self._served:
+            self._served[owner, index] = self.holds(index, self.own(owner).allocation)
+        return self._served[owner, index]
+
+    def _own(self, index: int, epsilon: float) -> Own | None:
+        def works(power: float) -> bool:
+            return self.holds(index, self._with_pulls(index, power).allocation, epsilon)
+
+        # Too few optimal pulls lack information, and too many exceed n_max.
+        high = next(filter(works, _POWERS), None)
+        if high is None:
+            return None
+        for step in (2, 2, 2, 1, 0.5, 0.25):
+            high -= step * works(high - step)
+        return self._with_pulls(index, high)
+
+    def _with_pulls(self, index: int, power: float) -> Own:
+        """With 2**power optimal pulls for each of the others."""
+        region, cone = self[index], self.cone
+        paid = np.where(region.glc.allocation < np.inf, region.glc.allocation, 0.0)
+        pulls = (float(paid.sum()) if (paid > TRACE).any() else 1.0) * 2**power
+        allocation = cone.settled(paid + pulls * np.asarray(cone.evenly(region.model.optimal)))
+        return Own(divided(allocation, float(cone.mass @ allocation)), pulls)
 
 
 def is_epsilon_optimal(
@@ -134,8 +182,10 @@ def is_epsilon_optimal(
         return True
     closest = regions.alternatives(0).closest(weights, 1).rows
     at_most = float(activity(closest, weights).min(initial=np.inf))
-    hopeful = replace(regions[0], glc=replace(regions[0].glc, lower=regions[0].glc.upper))
-    if fits(hopeful.mass_needed(weights, at_most * (1 - SLACK)), limit):
+    if (
+        at_most * (1 - SLACK) >= regions[0].information_needed(weights, limit, regions[0].glc.upper)
+        and at_most < np.inf
+    ):
         raise SolverError("this class's bounds on glc and on information are too wide to decide")
     return False
 

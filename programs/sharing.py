@@ -92,7 +92,7 @@ class Sharing:
             verdict = self.admit(share, model) or self._solve(
                 (*share.models, model), share.pool, share.allocation
             )
-            share.verdicts[model] = verdict
+            share.verdicts[model] = verdict or self._by_an_own_allocation((*share.models, model), share.pool)
         return share.verdicts[model]
 
     def most_informative(self, share: Share) -> Array | None:
@@ -102,6 +102,13 @@ class Sharing:
             if isinstance(least, Share):
                 return least.allocation
         return share.allocation
+
+    def _by_an_own_allocation(self, models: tuple[int, ...], pool: _Pool) -> Share | None:
+        """A last resort where a class bounds its information too loosely for the LP's answer to be proved."""
+        for owner in (models[0], models[-1]):
+            if all(self.regions.serves(owner, model) for model in reversed(models)):
+                return Share(models, self.regions.own(owner).allocation, pool)
+        return None
 
     def _solve(
         self, models: tuple[int, ...], pool: _Pool, start: Array | None

@@ -1,16 +1,17 @@
 """Rechecks results from their certificates, with the model class and NumPy but no solver."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.base import Alternatives, Cover, Model, ModelClass
+from graveslai.models.base import Alternatives, Model, ModelClass
 from graveslai.models.checks import InputError
-from graveslai.programs.aec import AecResult, attained, checked_cover, checked_weights, reference_table
+from graveslai.programs.aec import AecResult, attained
 from graveslai.programs.allocation import AllocationResult, least_regret
 from graveslai.programs.graves_lai import (
     Certificate,
@@ -21,6 +22,7 @@ from graveslai.programs.graves_lai import (
     proved_lower,
 )
 from graveslai.programs.pool import is_whole, playable
+from graveslai.programs.references import checked_cover, checked_reference
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Incompatible, is_proved
 from graveslai.solvers.arrays import TRACE, Array, activity, cost_of
@@ -49,10 +51,11 @@ def verify(
     *,
     weights: ArrayLike | None = None,
     cover: Sequence[object] | None = None,
+    reference: Mapping[str, Any] | None = None,
 ) -> Verdict:
     """Recompute both ends of a result's bracket, and check that it states just what it proves.
 
-    For an AEC, pass the `weights` and `cover` that it was computed with.
+    For an AEC, pass the `weights`, `cover` and `reference` that it was computed with.
 
     >>> from dataclasses import replace
     >>> from graveslai import Unstructured, glc
@@ -70,10 +73,11 @@ def verify(
         return _verdict(lambda: _check_pulls(model_class, given or model_class.adopt(result.fitted), result))
     if not isinstance(result, AecResult):
         raise InputError("result", f"expected a result of glc, aec or allocate, got {checks.shown(result)}")
-    models = checked_cover(model_class, cover)
-    reference = model_class.adopt(model) if weights is None else None
-    weights = None if weights is None else checked_weights(weights, len(models))
-    return _verdict(lambda: _check_aec(model_class, models, reference, weights, result, cover is not None))
+    return _verdict(
+        lambda: _check_aec(
+            model_class, result.cover if cover is None else cover, (model, weights, reference), result
+        )
+    )
 
 
 def _verdict(check: Callable[[], None]) -> Verdict:
@@ -116,14 +120,15 @@ def _check_policies(model: Model, allocation: Array, policies: Mixture) -> None:
 
 def _check_aec(
     model_class: ModelClass,
-    models: Cover,
-    model: object,
-    weights: ArrayLike | None,
+    cover: Sequence[object] | None,
+    reference: tuple[Any, Any, Any],
     result: AecResult,
-    on_cover: bool,
 ) -> None:
-    model_class, models = playable(model_class, models, result.policies or ())
-    table = reference_table(model_class, models, model, weights)
+    model_class, models = playable(model_class, checked_cover(model_class, cover), result.policies or ())
+    table, on_cover = (
+        result.question.table(models, checked_reference(model_class, models, *reference)),
+        cover is not None,
+    )
     certificate = result.certificate
     if result.on_cover != on_cover:
         raise InputError("on_cover", f"is {result.on_cover}, but the problem says otherwise")

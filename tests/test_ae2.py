@@ -5,7 +5,7 @@ import pytest
 from reference import FAMILIES, grid, kl
 
 import graveslai as gl
-from graveslai.algorithms.ae2 import last_round_passing
+from graveslai.algorithms.loop import last_round_passing
 from graveslai.programs.aec import attained
 
 MEANS = grid([0.15, 0.4, 0.65, 0.9], 3)
@@ -76,8 +76,8 @@ def test_each_plan_is_within_the_stated_factor_of_the_aec(staleness):
     model_class, rng = gl.Finite(MEANS, sigma=0.3), np.random.default_rng(1)
     agent = gl.AE2(model_class, 0.5, seed=1, staleness=staleness)
     for _ in range(60):
-        weights = agent._estimator.weights
-        plan = agent._explorer.plan(weights)
+        weights = agent._estimation.estimator.weights
+        plan = agent.planner.plan(weights)
         table = np.tensordot(weights, kl("gaussian", MEANS[:, None], MEANS[None], 0.3), 1)
         best = gl.aec(model_class, weights=weights, epsilon=0.1, n_max=agent.n_max).value
         assert attained(table, plan.covered, plan.omega.probabilities) <= staleness * best * (1 + 1e-5)
