@@ -135,7 +135,13 @@ def _verify(problem: Problem, result: Path) -> Output:
     except InputError as damage:
         verdict = Verdict(False, str(damage))
     else:
-        verdict = verify(problem.model_class, problem.model, stated, **_references(problem))
+        verdict = verify(
+            problem.model_class,
+            problem.model,
+            stated,
+            constraints=problem.constraints,
+            **_references(problem),
+        )
     text = "valid: both ends of the bracket are proved" if verdict else f"not valid: {verdict.reason}"
     return Output(lambda: vars(verdict), lambda: _printable(text), 0 if verdict else DOES_NOT_HOLD)
 

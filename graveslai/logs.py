@@ -38,6 +38,10 @@ def load_log(path: str | PathLike[str], model_class: ModelClass, size: int | Non
         whole = (decisions >= 0) & (decisions <= last) & (decisions % 1 == 0)
         table.require("decision", whole, f"a whole number from 0 to {last} (decisions are numbered from 0)")
         size = size or int(decisions.max(initial=0)) + 1
+        if not len(decisions):
+            raise InputError("", "has no rows under its header")
+        if table.columns.keys() >= {"reward", "count"}:
+            raise InputError("", "has both a reward and a count; name the column mean if the rows are totals")
         if "reward" not in table.columns:
             return _from_totals(table, decisions, size)
         rewards, observations = table.numbers("reward"), None
@@ -70,7 +74,7 @@ class _Table:
         for name in self.columns:
             if header.count(name) > 1:
                 raise InputError(f"line {start + 1}", f"has more than one column for the {name}")
-        reader = csv.reader(lines[start + 1 :], delimiter=self._separator, skipinitialspace=True)
+        reader = csv.reader(lines[start + 1 :], delimiter=self._separator, skipinitialspace=True, strict=True)
         self._rows: list[list[str]] = []
         self._lines: list[int] = []
         try:
@@ -83,7 +87,9 @@ class _Table:
                 self._rows.append(row)
                 self._lines.append(start + 1 + reader.line_num)
         except csv.Error as error:
-            raise InputError(f"line {start + 1 + reader.line_num}", str(error)) from None
+            raise InputError(
+                f"after line {[start + 1, *self._lines][-1]}", f"a quotation mark is out of place ({error})"
+            ) from None
 
     def numbers(self, name: str, blank: str = "") -> Array:
         """A column, with a decimal point or a decimal comma."""
@@ -129,7 +135,7 @@ def _named(cells: list[str]) -> list[str]:
 
 
 def _number(cell: str) -> float:
-    plain = cell.lower().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    plain = cell.lower().replace(",", ".").replace("\N{MINUS SIGN}", "-").replace("_", " ")
     try:
         return float({"true": "1", "false": "0"}.get(plain, plain))
     except ValueError:

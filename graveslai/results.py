@@ -31,6 +31,7 @@ Checkable = GlcResult | AecResult | AllocationResult
 Result = Checkable | RunResult
 
 _BRACKET = ["value", "lower", "upper", "status", "tolerance"]
+_CONSTRAINTS = ["horizon", "budget", "made", "least", "most", "linear"]
 _MAX_INDEX = 2**62
 
 
@@ -152,7 +153,7 @@ def _allocation_fields(result: AllocationResult) -> dict[str, Any]:
             name: getattr(result, name)
             for name in ("regret", "pulls", "remaining", "information", "fitted", "policies")
         },
-        "constraints": vars(result.constraints),
+        "constraints": {name: getattr(result.constraints, name) for name in _CONSTRAINTS},
         "certificate": vars(result.certificate),
         "multipliers": result.multipliers,
     }
@@ -173,9 +174,7 @@ def _allocation_result(document: object) -> AllocationResult:
     if not isinstance(fields["pulls"], list) or not fields["pulls"]:
         raise InputError("pulls", f"expected a list, got {checks.shown(fields['pulls'])}")
     with checks.inside("constraints"):
-        limits = checks.keyed(
-            "", fields["constraints"], ["horizon", "budget", "made", "least", "most", "linear"]
-        )
+        limits = checks.keyed("", fields["constraints"], _CONSTRAINTS)
         constraints = SideConstraints.of(len(_numbers("least", limits["least"], "decision")), **limits)
     result = AllocationResult(
         **vars(_bracket(fields)),

@@ -270,11 +270,13 @@ class ModelClass(ABC):
         return None
 
     def adopt(self, model: object) -> Model:
-        """`model` as a model of this class: a `Model`, a mapping of fields, or the first field alone."""
+        """`model` as a model of this class: a `Model`, a mapping of fields, or its only field."""
         if not isinstance(model, Model):
             if model is None:
                 raise InputError("model", "is missing")
-            return built(self.model, model) if isinstance(model, Mapping) else self.model(model)
+            if isinstance(model, Mapping) or self.model.__code__.co_argcount > 2:
+                return built(self.model, model)
+            return self.model(model)
         if model.owner is self:
             return model
         adopted = built(self.model, model.fields)

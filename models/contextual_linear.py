@@ -37,8 +37,8 @@ class ContextualLinear(CoveredMdpClass):
     ) -> None:
         self._set_up(checks.choice("family", family, ["gaussian"]), sigma, contexts, 1)
         self.features = checks.array("features", features, "context", "action", "d")
-        self._rows = self.features.reshape(-1, self.features.shape[2])
         self.initial = self.start(len(self.features))
+        self._rows = (self.features * (self.initial > 0)[:, None, None]).reshape(-1, self.features.shape[2])
         self.allowed = Polytope.of(self.features.shape[2], theta_bounds, polytope)
 
     def model(self, theta: ArrayLike) -> MdpModel:

@@ -12,6 +12,7 @@ from graveslai.solvers.covering import Cuts
 from graveslai.solvers.metric import Metric, nearest_ties
 
 MAX_SPLITS = 400
+_QUICK_SPLITS = 6
 _CLOSED = 2e-7
 _GRID = np.linspace(0.0, 1.0, 257)[:, None]
 
@@ -41,7 +42,11 @@ class GaussianLinkAlternatives(LinkedAlternatives):
     def information(self, weights: Array) -> float:
         return self.branch(weights)[0]
 
-    def branch(self, weights: Array, splits: int = MAX_SPLITS) -> tuple[float, Cuts]:
+    def reaches(self, weights: Array, level: float) -> bool:
+        found = activity(self.closest(weights, 1).rows, self.capped(weights)).min(initial=np.inf)
+        return bool(found >= level) and self.branch(weights, _QUICK_SPLITS, level)[0] >= level
+
+    def branch(self, weights: Array, splits: int = MAX_SPLITS, enough: float = np.inf) -> tuple[float, Cuts]:
         """A bound on the information, and the alternatives met on the way that local search had missed.
 
         This is branch and bound on the moves, with a quadratic minorant of each loss on each box.
@@ -73,7 +78,7 @@ class GaussianLinkAlternatives(LinkedAlternatives):
             for rival, guess in zip(open_rivals.tolist(), guesses, strict=True)
         ]
         heapq.heapify(boxes)
-        while boxes and boxes[0].bound < best * (1 - _CLOSED) and (splits or boxes[0].misfit is None):
+        while boxes and boxes[0].bound < min(enough, best * (1 - _CLOSED)) and (splits or boxes[0].misfit is None):
             box = heapq.heappop(boxes)
             if box.misfit is None:
                 box, shift = self._bounded(box, weights, cells)

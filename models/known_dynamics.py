@@ -100,10 +100,11 @@ class _RewardAlternatives(ItemAlternatives):
         if weights[model.cone.reachable].min() < 1e-200:
             return 0.0
         in_the_limit = ExcursionSearch(model, self.positive(weights), _PROOF_WIDTH).run().bound
-        # At each step, a policy's visits to optimal pairs differ from an optimal policy's by at most its
-        # chance of having departed, in all, and that chance is at most its gap over the least departure's.
-        rarest = np.where(self.free, weights, np.inf).reshape(len(model.rewards), -1).min(axis=1)
-        doubt = (2 / rarest).sum() / model.gaps[model.departures].min() ** 2
+        # An excursion also takes away its start's optimal visit, and moves at most two at each later step.
+        optimal = np.where(self.free, weights, np.inf).reshape(model.rewards.shape)
+        later = np.cumsum(2 / optimal.min(axis=(1, 2))[::-1])[::-1] - 2 / optimal.min(axis=(1, 2))
+        moved = (1 / optimal.min(axis=2) + later[:, None]).repeat(model.rewards.shape[2])
+        doubt = (moved[model.departures] / model.gaps[model.departures] ** 2).max()
         return float(1 / (1 / in_the_limit + doubt) / (2 * self.sigma**2))
 
     def divergences(self, witnesses: Numbers) -> Array:

@@ -132,7 +132,7 @@ class ConeAlternatives(MeetingAlternatives):
     def _drops(self, weights: Array) -> Array:
         """For each rival, the drop at which the arms that move balance, each weighted by its precision."""
         model, standard = self.model, self.model.family.standard
-        precisions = np.minimum(weights / model.family.sigma**2, 1e300)
+        precisions = np.minimum(weights / model.family.sigma**2, 1e280)
         used, held = (precisions > 0) & self.rivals, precisions[model.optimal].sum()
         slopes = np.minimum(self._constant * self._distances[:, used], model.gaps[used])
         heights, precisions = model.gaps[used] - slopes, precisions[used]
@@ -146,7 +146,7 @@ class ConeAlternatives(MeetingAlternatives):
                 relative = standard.variance(model.best_mean, -drops[:, None]) / standard.variance(
                     model.best_mean, -depths
                 )
-            pulls = np.where(lifted, relative, 0.0) * precisions
+            pulls = np.where(lifted, np.nan_to_num(relative, posinf=1e8), 0.0).clip(0, 1e8) * precisions
             return np.asarray(
                 (pulls * heights[among]).sum(axis=1) / np.maximum(held + pulls.sum(axis=1), TRACE) - drops
             )

@@ -53,12 +53,10 @@ class MeetingAlternatives(Alternatives):
     def cost_of_falling(self, weights: Array, drops: Array) -> Array:
         """``weights·KL`` on the optimal arms, for each drop."""
         model = self.model
-        held = (weights / model.family.sigma**2)[model.optimal].sum()
-        if held == np.inf:
-            return np.where(drops > 0, np.inf, 0.0)
-        return np.where(
-            held > 0, held * model.family.standard.kl(model.best_mean, model.best_mean, -drops), 0.0
-        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            held = (weights / model.family.sigma**2)[model.optimal].sum()
+            falling = held * model.family.standard.kl(model.best_mean, model.best_mean, -drops)
+        return np.where((held > 0) & (drops > 0), np.where(held < np.inf, falling, np.inf), 0.0)
 
 
 class PooledAlternatives(MeetingAlternatives):
@@ -66,9 +64,9 @@ class PooledAlternatives(MeetingAlternatives):
 
     def meetings(self, weights: Array) -> tuple[Array, Array]:
         model, family = self.model, self.model.family
-        precisions = weights / family.sigma**2
-        held = precisions[model.optimal].sum()
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+            precisions = weights / family.sigma**2
+            held = precisions[model.optimal].sum()
             drops = np.zeros(len(weights))
             if held < np.inf:
                 # A best mean of 1 falls by a trace at least, or its rival's divergence would be infinite.

@@ -12,7 +12,7 @@ from graveslai.models import checks
 from graveslai.models.base import Alternatives
 from graveslai.models.mdp import MdpModel
 from graveslai.models.tilting import Pairs
-from graveslai.solvers.arrays import Array, Indices, Numbers, activity, smallest
+from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, activity, smallest
 from graveslai.solvers.covering import Cuts
 
 _BLOCK = 2**16
@@ -83,7 +83,7 @@ class TabularAlternatives(Alternatives):
             best, worst = (
                 np.where(kept, ends, -np.inf).reshape(states, -1).max(axis=1) for ends in (highs, lows)
             )
-            if (highs > worst.repeat(actions))[departures[step]].any():
+            if (highs >= worst.repeat(actions) - 1e-13 * np.abs(model.values).max())[departures[step]].any():
                 return False
         return True
 
@@ -91,12 +91,12 @@ class TabularAlternatives(Alternatives):
         """A bound on the rise in reward plus the next value, by weak duality at a few prices."""
         pairs = self.pairs(step, np.arange(len(budgets)), values)._replace(headroom=np.maximum(headroom, 0.0))
         expected = pairs.transitions @ values if step < len(self.model.transitions) else 0.0
-        gains, moving = np.zeros(len(budgets)), (budgets > 0).nonzero()[0]
+        gains, moving = np.zeros(len(budgets)), (budgets > 1e-200).nonzero()[0]
         pairs, budgets = pairs.part(moving), budgets[moving]
         bound = pairs.most
         prices = np.sqrt(2 * budgets / (self.sigma**2 + (pairs.transitions * pairs.losses**2).sum(axis=1)))
         for _ in range(4 if len(moving) else 0):
-            gained, spent, _ = pairs.tilted(prices := np.minimum(prices, 1e30))
+            gained, spent, _ = pairs.tilted(prices := prices.clip(1e-100, 1e30))
             bound = np.minimum(bound, gained + (budgets - spent) / prices)
             prices = prices * np.sqrt(budgets / np.maximum(spent, budgets / 1e4))
         gains[moving] = bound
@@ -112,9 +112,9 @@ class SinglePairAlternatives(TabularAlternatives):
         model = self.model
         divergences, prices = np.full(len(model.gaps), np.inf), np.zeros(len(model.gaps))
         for cells, pairs in self._blocks(model.departures.nonzero()[0]):
-            able = pairs.most > model.gaps[cells] * (1 + 1e-9)
+            able = _can_tie(pairs, model.gaps[cells])
             cells, pairs = cells[able], pairs.part(able)
-            prices[cells] = pairs.prices_for(model.gaps[cells])
+            prices[cells] = pairs.prices_for(np.minimum(model.gaps[cells], pairs.most * (1 - 1e-9)))
             divergences[cells] = pairs.tilted(prices[cells]).divergences
         return divergences, prices
 
@@ -160,9 +160,8 @@ class SinglePairAlternatives(TabularAlternatives):
         for block, pairs in self._blocks(cells[order]):
             places, gaps = order[done : (done := done + len(block))], self.model.gaps[block]
             gains, divergences[places], _ = pairs.tilted(prices[places])
-            enough[places] = (gains >= gaps * (1 - 1e-8) - 1e-15 * np.abs(self.model.values).max()) & (
-                pairs.most > gaps
-            )
+            rounding = 1e-8 * gaps + 1e-15 * np.abs(self.model.values).max()
+            enough[places] = (gains >= gaps - rounding) & _can_tie(pairs, gaps)
         checks.require("alternatives", prices, enough, "a price at which the pair gains its gap")
         return cells, divergences
 
@@ -185,3 +184,13 @@ class SinglePairAlternatives(TabularAlternatives):
             )
         if len(last := cells[len(inner) :]):
             yield last, self.pairs(len(model.transitions), last % per_step, model.values[-1])
+
+
+def _can_tie(pairs: Pairs, gaps: Array) -> Mask:
+    """A tie is a limit of alternatives, as the optimal pair can always fall a little.
+
+    With a `p_min` of 0, a tie that takes a pair's whole transition has an infinite divergence and costs nothing.
+    """
+    return (pairs.most > gaps * (1 + 1e-9)) | (
+        (pairs.most if pairs.p_min else pairs.headroom) >= gaps * (1 - 1e-9)
+    )

@@ -25,6 +25,8 @@ class SearchedAlternatives(TabularAlternatives):
     def closest(self, weights: Array, count: int) -> Cuts:
         model = self.model
         roots = model.departures.nonzero()[0]
+        if not len(roots):
+            return Cuts(*np.empty((2, 0, len(weights))))
         inverse = np.where(model.optimal, 0.0, 1 / ItemAlternatives.positive(weights))
         prices = np.zeros((len(roots), len(weights)))
         prices[np.arange(len(roots)), roots] = 1.0

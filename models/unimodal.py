@@ -48,7 +48,8 @@ class Unimodal(Unstructured):
                 -1, 2
             )
         else:
-            pairs = checks.array("edges", edges, "edge", "end")
+            pairs = checks.array("edges", edges, "edge", "end", empty=True)
+            pairs = pairs if pairs.size else np.zeros((1, 2))  # one arm
             checks.length("edges[0]", pairs.T, 2, "end")
             self._edges = checks.indices("edges", pairs, 2**40)
             self.nodes = range(self._edges.max() + 1)

@@ -86,6 +86,8 @@ def solve_milp(sharing: Sharing, game: Game, solver: str, deadline: Deadline) ->
     cut off and the MILP is solved again.
     """
     regions, count = sharing.regions, len(game.table)
+    if not pyomo_model.has_solver(solver):
+        raise InputError("solver", f"Pyomo finds none named {solver!r} on this machine")
     conflicts: list[Conflict] = []
     share: Share | Incompatible | None = None
     while not isinstance(share, Share):

@@ -139,6 +139,7 @@ def offline_program(
             model = model_class.fit(data)
     adopted = model_class.adopt(model)
     constraints = SideConstraints.of(len(adopted.gaps), made=None if data is None else data.counts, **limits)
+    constraints = constraints.on(adopted, checks.depth(limits.get("least")) == 0)
     return OfflineProgram(model_class.alternatives(adopted), adopted, constraints, deadline)
 
 

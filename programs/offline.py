@@ -16,7 +16,7 @@ from graveslai.models.checks import InputError
 from graveslai.programs.graves_lai import solve_glc
 from graveslai.programs.side_constraints import SideConstraints
 from graveslai.solvers import highs
-from graveslai.solvers.arrays import TRACE, Array, Indices, activity, cost_of, smallest
+from graveslai.solvers.arrays import TRACE, Array, Indices, activity, cost_of, divided, smallest
 from graveslai.solvers.covering import Cuts
 from graveslai.solvers.linear_program import LinearProgram, Rows, Variables
 from graveslai.solvers.result import TOLERANCE, Deadline, Solution, SolverError, Status, closed
@@ -45,7 +45,11 @@ class OfflineProgram:
         self.alternatives, self.limits, self.deadline = alternatives, limits, deadline
         self.model, self.glc = model, (glc := solve_glc(alternatives, model, TOLERANCE, deadline))
         self.target = math.log(limits.horizon)
-        limit = np.where(model.optimal, np.inf, glc.allocation * self.target if glc.upper < np.inf else 1.0)
+        limit = np.where(
+            model.optimal,
+            np.inf,
+            divided(glc.allocation, 1 / max(self.target, 1e-9)) if glc.upper < np.inf else 1.0,
+        )
         self.menu = model.cone.menu(limit, _worth_offering(model, limits, limit))
         self._visits = visits = self.menu.visits()
         self.costs = visits @ model.gaps
@@ -210,7 +214,7 @@ class OfflineProgram:
         rounded = self._filled(
             np.where(self._free, np.floor(point + 1e-7), np.ceil(point - 1e-7)), whole=True
         )
-        for _ in range(12):
+        for attempt in range(24):
             if not self._allowed(rounded):
                 return None
             information = self.alternatives.information(self.visits(rounded))
@@ -219,7 +223,7 @@ class OfflineProgram:
             if self.alternatives.exact:
                 return None
             # A class whose bound is loose needs more pulls than its alternatives ask for.
-            factor = min(self.target / max(information, TRACE), 2.0)
+            factor = min(self.target / max(information, TRACE), 1 + 2.0 ** min(attempt - 12, 0))
             rounded = self._filled(np.where(self._free, 0.0, np.ceil(rounded * factor)), whole=True)
         return None
 
@@ -263,7 +267,8 @@ class OfflineProgram:
         if solution.status is Status.INFEASIBLE:
             raise self._whole_numbers_explained(program, self.limits.total <= _WIDEST)
         raise SolverError(
-            "found no whole numbers of pulls that are proved to meet the constraints; try a longer horizon"
+            "found no whole numbers of pulls that are proved to meet the constraints. "
+            "The horizon may be too short for them, or for this class's bound on the information"
         )
 
     def _exact(self, point: Array) -> tuple[int, ...]:

@@ -22,6 +22,7 @@ from graveslai.solvers.linear_program import LinearProgram, Rows, Variables
 from graveslai.solvers.result import SolverError, Status
 
 _EASED = 1 - SLACK / 4  # the program's rows lie between the true ones and those that membership accepts
+_NEGLIGIBLE = 1e-150  # what a trace leaves in a row
 _ROUNDING = 1e-10
 _MAX_ROUNDS = 500
 _MODELS_A_ROUND = 4
@@ -132,7 +133,7 @@ class Sharing:
                     if _exceeds(regions, required, surplus):
                         return _proof(demands, pool, restricting)
                     # The solver overlooked a cell with tiny entries: expect a large mass there.
-                    size = np.maximum(size, required / np.where(surplus > 0, surplus, np.inf))
+                    size = np.maximum(size, required / np.where(surplus > _NEGLIGIBLE, surplus, np.inf))
                 elif point is not None:
                     allocation = divided(point, mass) if mass > 1e-200 else evenly
                     failing = (model for model in reversed(models) if not regions.holds(model, allocation))
@@ -182,7 +183,7 @@ class Sharing:
     ) -> tuple[Array | None, Array]:
         """The least η under the pool's rows (None if there is none), and multipliers (k, 2) for them."""
         cone, level = self.regions.cone, 1 - self.regions.epsilon
-        divergences = np.where(allowed, pool.divergences, 0.0)
+        divergences = np.where(allowed & (pool.divergences > _NEGLIGIBLE), pool.divergences, 0.0)
         point, multipliers = np.zeros(cone.size), np.zeros((len(divergences), 2))
         largest = divergences.max(axis=1)
         if not largest.all():
@@ -193,7 +194,7 @@ class Sharing:
             gains, tolls = divergences[finite], _EASED * pool.tolls[finite] * allowed
             # Each variable is measured in the amount that starts to matter in some row.
             reach = ((gains + tolls) / (level + (gains + tolls) @ size)[:, None]).max(axis=0)
-            scale = np.maximum(size, 1 / np.where(reach > 0, reach, reach.max()))
+            scale = np.maximum(size, 1 / np.where(reach > _NEGLIGIBLE, reach, reach.max()))
             scale /= min(1.0, (gains * scale).max(axis=1).min())  # no row asks for more than one unit
             eta = Variables("eta", cone.size, cone.mass, upper=np.where(allowed, np.inf, 0.0), scale=scale)
             paired = np.stack([gains, gains - tolls], axis=1).reshape(-1, cone.size)
@@ -241,7 +242,9 @@ def is_proved(regions: Regions, conflict: Incompatible) -> bool:
 
 def _combined(regions: Regions, multipliers: Array, pool: _Pool, allowed: Mask) -> tuple[float, Array]:
     """Sum the rows into one, ``surplus·η ≥ required``."""
-    gains = activity(pool.divergences.T, multipliers.sum(axis=1))
+    gains = activity(
+        np.where(pool.divergences > _NEGLIGIBLE, pool.divergences, 0.0).T, multipliers.sum(axis=1)
+    )
     surplus = np.where(allowed, gains - (1 + _ROUNDING) * (multipliers[:, 1] @ pool.tolls), -np.inf)
     return (1 - regions.epsilon) * float(multipliers[:, 0].sum()), surplus
 

@@ -1,13 +1,14 @@
 """What an offline allocation must respect, besides gathering enough information."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
+from graveslai.models.base import Model
 from graveslai.models.checks import InputError
 from graveslai.solvers.arrays import Array
 
@@ -25,6 +26,7 @@ class SideConstraints:
     least: Array
     most: Array
     linear: tuple[dict[str, Any], ...]
+    cell_name: Callable[[int], str] = str
 
     @classmethod
     def of(
@@ -53,7 +55,15 @@ class SideConstraints:
             tuple(rows),
         )
         checks.require("least", result.least, result.least <= checks.LARGEST, "a finite number")
+        checks.indices("counts", result.made, 2**53)
         return result
+
+    def on(self, model: Model, least_for_all: bool) -> "SideConstraints":
+        """For an MDP: with its names for pairs, and a least number for all only on those that can be reached."""
+        if model.cone.is_listed:
+            return self
+        least = self.least * model.cone.reachable if least_for_all else self.least
+        return replace(self, least=least, cell_name=model.name)
 
     @property
     def total(self) -> int:
@@ -90,10 +100,10 @@ class SideConstraints:
             side = f"at least {named['least']:g}" if from_below else f"at most {named['most']:g}"
             return f"{named['name']!r} ({side})"
         if not from_below:
-            return f"most[{row}] = {self.most[row]:g}"
+            return f"most[{self.cell_name(row)}] = {self.most[row]:g}"
         if self.made[row] >= self.least[row]:
             return f"the {self.made[row]:g} pulls already made of decision {row}"
-        return f"least[{row}] = {self.least[row]:g}"
+        return f"least[{self.cell_name(row)}] = {self.least[row]:g}"
 
     def sides(self, row: int) -> list[str]:
         """The sides of a row that limit anything, in words."""

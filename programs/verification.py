@@ -25,6 +25,7 @@ from graveslai.programs.pool import is_whole, playable
 from graveslai.programs.references import checked_cover, checked_reference
 from graveslai.programs.regions import Regions, checked_accuracy
 from graveslai.programs.sharing import Incompatible, is_proved
+from graveslai.programs.side_constraints import SideConstraints
 from graveslai.solvers.arrays import TRACE, Array, activity, cost_of
 from graveslai.solvers.branching import Bound, Conflict, Game, lower_bound, misplaced_leaves
 from graveslai.solvers.result import Status
@@ -52,10 +53,12 @@ def verify(
     weights: ArrayLike | None = None,
     cover: Sequence[object] | None = None,
     reference: Mapping[str, Any] | None = None,
+    constraints: Mapping[str, Any] | None = None,
 ) -> Verdict:
     """Recompute both ends of a result's bracket, and check that it states just what it proves.
 
-    For an AEC, pass the `weights`, `cover` and `reference` that it was computed with.
+    For an AEC, pass the `weights`, `cover` and `reference` that it was computed with. An allocation
+    must meet the side `constraints` as well as its own.
 
     >>> from dataclasses import replace
     >>> from graveslai import Unstructured, glc
@@ -70,7 +73,11 @@ def verify(
         return _verdict(lambda: _check_glc(model_class.alternatives(adopted), adopted, result))
     if isinstance(result, AllocationResult):
         given = None if result.fitted else model_class.adopt(model)
-        return _verdict(lambda: _check_pulls(model_class, given or model_class.adopt(result.fitted), result))
+        return _verdict(
+            lambda: _check_pulls(
+                model_class, given or model_class.adopt(result.fitted), result, constraints or {}
+            )
+        )
     if not isinstance(result, AecResult):
         raise InputError("result", f"expected a result of glc, aec or allocate, got {checks.shown(result)}")
     return _verdict(
@@ -172,7 +179,9 @@ def _check_aec(
     _check_status(result)
 
 
-def _check_pulls(model_class: ModelClass, model: Model, result: AllocationResult) -> None:
+def _check_pulls(
+    model_class: ModelClass, model: Model, result: AllocationResult, constraints: Mapping[str, Any]
+) -> None:
     alternatives, limits = model_class.alternatives(model), result.constraints
     for count in result.pulls:
         checks.whole("pulls", count, 0, limits.total)
@@ -184,8 +193,10 @@ def _check_pulls(model_class: ModelClass, model: Model, result: AllocationResult
         visits = visits @ np.array([model.visits(policy) for policy in result.policies])
     checks.length("constraints.least", limits.least, len(visits), "decision")
     checks.length("multipliers", result.multipliers, len(visits) + len(limits.linear), "constraint")
-    for name in limits.broken(visits) + [limits.total_name] * (sum(result.pulls) > limits.total):
-        raise InputError("pulls", f"break {name}")
+    asked = SideConstraints.of(len(visits), limits.horizon, **constraints)
+    for each in (limits, asked.on(model, checks.depth(constraints.get("least")) == 0)):
+        for name in each.broken(visits) + [each.total_name] * (sum(result.pulls) > each.total):
+            raise InputError("pulls", f"break {name}")
     _check_equal("regret", result.upper, float(model.gaps @ visits))
     if not math.isclose(result.information, information := alternatives.information(visits), rel_tol=1e-7):
         _check_equal("information", result.information, information)

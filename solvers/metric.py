@@ -59,7 +59,7 @@ class Metric:
 
     def is_movable(self, targets: Array) -> Mask:
         """Whether a step of finite length can move each of these linear forms."""
-        return lengths(targets @ self._movable) > RANK * lengths(targets)
+        return lengths(targets @ self._movable) > np.maximum(RANK * lengths(targets), 1e-100)
 
     def is_unseen(self, targets: Array) -> Mask:
         """Whether a step of length 0 can move each of these linear forms."""
@@ -81,7 +81,7 @@ class Metric:
         if (limits[~movable] > 0).any():
             return Nearest(None, np.inf, np.zeros(len(limits)))
         rows = matrix[movable] @ steps
-        norms = lengths(rows)
+        norms = np.maximum(lengths(rows), 1e-100)
         rows, reach = rows / norms[:, None], limits[movable] / norms
         unit, point, multipliers = reach.max(), None, np.zeros(len(limits))
         for _ in range(3):  # the reduction is accurate when the answer is about one unit long

@@ -37,12 +37,19 @@ def write(program: LinearProgram, path: Path) -> None:
     to_pyomo(program).write(str(path), format=path.suffix[1:].lower(), io_options=options)
 
 
+def has_solver(name: str) -> bool:
+    import pyomo.environ as pyo
+
+    return name in pyo.SolverFactory and bool(pyo.SolverFactory(name).available(exception_flag=False))
+
+
 def solve(program: LinearProgram, solver: str = "highs", deadline: Deadline = NO_DEADLINE) -> Solution:
     """Solve through Pyomo. The answer is the solver's word, unchecked, so it has no lower end."""
     import pyomo.environ as pyo
 
     model = to_pyomo(program)
-    if solver not in pyo.SolverFactory or not pyo.SolverFactory(solver).available(exception_flag=False):
+    model.objective.expr /= np.abs(program.columns("cost")).max() or 1.0  # solvers' tolerances are absolute
+    if not has_solver(solver):
         raise SolverError(f"Pyomo finds no solver named {solver!r} on this machine")
     settings: dict[str, Any] = {"options": dict(OPTIONS)} if solver == "highs" else {}
     if deadline.remaining < np.inf:

@@ -180,6 +180,7 @@ def test_data_that_fix_no_model_are_refused(model_class, data, message):
         },
         {"pulls": [10**6, 28, 111], "remaining": [10**6, 28, 111]},
         {"regret": 80},
+        {"fitted": "x"},
         {"lower": 83.4},
         {"information": 99},
         {"status": "optimal"},
@@ -223,6 +224,10 @@ def test_logs_as_people_save_them(write, text):
     ("text", "message"),
     [
         ("0,1\n1,0\n", "has no header"),
+        ("decision,reward\n", "has no rows"),
+        ('decision,reward,note\n0,1,\n2,0,"5 inch\n1,0,\n', "after line 2: a quotation mark"),
+        ("decision,reward\n0,1_0\n", "expected a number"),
+        ("decision,reward,count\n0,1,5\n", "both a reward and a count"),
         ("decision,reward\n0,1\n3,1\n", "line 3, decision: expected a whole number from 0 to 2"),
         ("decision,reward\n0,1\n\n1,\n", "line 4, reward: expected a number, got ''"),
         ("decision,reward\n0,0.5\n", "line 2, reward: expected a whole number of 0 or more"),
@@ -266,3 +271,16 @@ def test_the_pyomo_model_can_be_extended():
     model.fair = pyo.Constraint(expr=model.eta[1] >= model.eta[2])
     pyo.SolverFactory("highs").solve(model)
     assert pyo.value(model.objective) == pytest.approx(8 + 4)
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_a_horizon_of_one_needs_no_information(name):
+    result = gl.allocate(*PROBLEMS[name], horizon=1)
+    assert (sum(result.pulls), result.regret) == (1, 0)
+
+
+def test_verify_holds_pulls_to_the_files_constraints(cli, write):
+    result = write(cli("allocate", write(PAIRS), "--horizon", "1e6", "--json")[1], "result.json")
+    assert (
+        "least[1] = 500" in cli("verify", write(PAIRS | {"constraints": {"least": [0, 500, 0]}}), result)[1]
+    )

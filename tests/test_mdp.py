@@ -469,3 +469,29 @@ def spoiled(row):
 def test_bad_mdps_are_refused_by_place(build, message):
     with pytest.raises(gl.InputError, match=message):
         build()
+
+
+def test_a_best_reward_at_its_bound_still_has_alternatives():
+    model_class, model = gl.TabularMdp(0.01, 1), {"transitions": [], "rewards": [[[0.5, 1]]]}
+    assert proved(model_class, model).value == pytest.approx(4)
+    assert gl.allocate(model_class, model, horizon=1e40).regret == pytest.approx(4 * math.log(1e40), rel=0.01)
+
+
+def test_a_lake_too_short_to_cross_has_nothing_to_learn():
+    problem = gl.from_gymnasium("FrozenLake-v1", 3, "tabular-mdp")
+    assert proved(problem.model_class, problem.model).value == 0
+
+
+def test_a_context_that_never_comes_changes_nothing():
+    features = np.array([[[1, 0], [0, 1]], [[1e9, 0], [3, 1e9]]])
+    assert proved(gl.ContextualLinear(features, [1, 0]), [1, 0]).value == pytest.approx(2)
+
+
+def test_a_least_number_for_all_skips_pairs_that_cannot_be_reached():
+    result = gl.allocate(learnable("flows"), 0, horizon=1e9, least=100)
+    visits = sum(
+        count * learnable("flows").model(0).visits(each)
+        for count, each in zip(result.pulls, result.policies, strict=True)
+    )
+    assert sorted(visits)[:2] == [0, 0]
+    assert sorted(visits)[2] >= 100 - 1e-9
