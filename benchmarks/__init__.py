@@ -1,6 +1,6 @@
 """Speed and memory, beside plain formulations. See docs/benchmarks.md."""
 
-from benchmarks import finite, mdps, structured  # noqa: F401 (each module registers its benchmarks)
+from benchmarks import covers, finite, mdps, structured  # noqa: F401 (each module registers its benchmarks)
 from benchmarks.harness import BENCHMARKS
 
 

@@ -1,12 +1,11 @@
 """Finite classes: glc, the AEC and AE²."""
 
-import math
 from functools import partial
 
 import numpy as np
 
 import graveslai as gl
-from benchmarks.harness import benchmark, command_line, compare, grid, timed
+from benchmarks.harness import benchmark, command_line, compare, grid, slopes, timed
 
 
 def plain_rows(means, index):
@@ -117,12 +116,6 @@ def finite_ae2():
     means = grid(5, 3)
     truth = means.tolist().index([0.7, 0.3, 0.5])
 
-    def one_run(seed):
-        return gl.run(gl.Finite(means), truth, horizon=1e100, checkpoints=[1e50], seed=seed)
-
-    results, seconds = zip(*(timed(partial(one_run, seed)) for seed in range(30)), strict=True)
-    slopes = np.array([np.diff(each.regret["ae2"]).item() / math.log(1e50) / each.glc for each in results])
-    yield f"90-model grid to T = 1e100, 30 seeds: median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s"
-    yield f"slope / glc from 1e50 to 1e100: mean {slopes.mean():.2f}, from {slopes.min():.2f} to {slopes.max():.2f}"
+    yield slopes("ae2, 90-model grid", partial(gl.Finite, means), truth, "ae2", 30)
     problem = {"class": {"kind": "finite", "means": means}, "model": {"index": truth}}
     yield command_line("one run", problem, "run", "--horizon", "1e100")

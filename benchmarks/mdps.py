@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import graveslai as gl
-from benchmarks.harness import benchmark, command_line, compare, solved
+from benchmarks.harness import benchmark, command_line, compare, slopes, solved
 
 
 def dense_mdp(steps, states, actions, seed):
@@ -123,3 +123,18 @@ def contextual_and_semi_bandits():
         yield compare(
             f"{count:,} sets of 5 among {items} items", solved(gl.SemiBandit, rng.random(items), sets)
         )
+
+
+@benchmark
+def episodes_under_ae2():
+    """Each other model has a higher reward and another transition at two pairs off the optimal policy."""
+    rng, base = np.random.default_rng(51), dense_mdp(3, 3, 2, 52)
+    base["rewards"] = np.stack([rng.permutation([0.9, 0.1]) for _ in range(9)]).reshape(3, 3, 2)
+    transitions, rewards = (np.array([part] * 30) for part in base.values())
+    for model in range(1, 30):
+        for step, state, action in rng.permutation(np.argwhere(base["rewards"] < 0.5))[:2]:
+            rewards[model, step, state, action] += rng.uniform(1, 1.5)
+            transitions[model, min(step, 1), state, base["rewards"][min(step, 1), state].argmin()] = (
+                rng.dirichlet([3] * 3)
+            )
+    yield slopes("ae2, 30 MDPs", partial(gl.FiniteMdp, transitions, rewards), 0, "ae2", 5)

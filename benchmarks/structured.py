@@ -206,3 +206,25 @@ def other_classes_at_scale():
             f"linear in a box, {arms:,} arms, {dimension} dimensions",
             solved(gl.Linear, theta, features, theta_bounds=box),
         )
+
+
+@benchmark
+def allocations():
+    def plan(kind, model, *arguments, **request):
+        return lambda: gl.allocate(kind(*arguments), model, horizon=1e12, **request)
+
+    for arms, dimension in [(20, 4), (200, 10), (2000, 10)]:
+        features, theta = random_linear(arms, dimension, 32)
+        yield compare(f"linear, {arms:,} arms", plan(gl.Linear, theta, features))
+        yield compare(
+            f"linear, {arms:,} arms, none more than 5,000 times",
+            plan(
+                gl.Linear,
+                theta,
+                features,
+                most=np.where(features @ theta < (features @ theta).max(), 5000, np.inf),
+            ),
+        )
+    for arms in (100, 1000):
+        points, constant, means = random_lipschitz(arms, 2, 33)
+        yield compare(f"Lipschitz, {arms:,} arms", plan(gl.Lipschitz, means, points, constant, "bernoulli"))

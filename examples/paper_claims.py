@@ -29,7 +29,7 @@ def finite_armed(arms, epsilon, gap):
     return gl.aec(gl.Unstructured(sigma=math.sqrt(0.5)), means, cover=[means, *cover], epsilon=epsilon).value
 
 
-def plot(path, revealing=(16, 24, 32, 48, 64), arms=(6, 8, 11), epsilons=(0.01, 0.02, 0.03), gaps=(0.1, 0.3)):
+def plot(path, revealing=(16, 20, 26, 32, 40), arms=(6, 8), epsilons=(0.01, 0.03), gaps=(0.1, 0.3)):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 4), layout="constrained")

@@ -1,4 +1,4 @@
-"""Instance-optimal decision making: Graves-Lai and Allocation-Estimation coefficients, and AE²."""
+"""Instance-optimal decision making: Graves-Lai and Allocation-Estimation coefficients, AE² and AE²⋆."""
 
 from graveslai.algorithms.ae2 import AE2
 from graveslai.algorithms.ae2_star import AE2Star

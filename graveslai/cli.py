@@ -219,7 +219,7 @@ def _parser() -> argparse.ArgumentParser:
     option(
         "--n-max", type=float, metavar="N", help="the greatest mass of an allocation, which the burn-in needs"
     )
-    option("--time-limit", type=float, metavar="SECONDS", help="for each search")
+    option("--time-limit", type=float, metavar="SECONDS", help="for each search (30)")
 
     option = add(_allocate, "whole numbers of pulls for a horizon")
     option("--horizon", type=_rounds, required=True, metavar="T", help="the information needed is log T")

@@ -12,7 +12,7 @@ from graveslai.programs.worst_case import burn_in, worst_case_aec
 
 
 def constants(
-    problem: Problem, epsilon: float, n_max: float | None = None, time_limit: float | None = None
+    problem: Problem, epsilon: float, n_max: float | None = None, time_limit: float = 30.0
 ) -> dict[str, Any]:
     """Each constant's fields, or under ``unavailable`` why this problem does not have it."""
     checked_accuracy(epsilon, n_max)

@@ -78,7 +78,11 @@ class GaussianLinkAlternatives(LinkedAlternatives):
             for rival, guess in zip(open_rivals.tolist(), guesses, strict=True)
         ]
         heapq.heapify(boxes)
-        while boxes and boxes[0].bound < min(enough, best * (1 - _CLOSED)) and (splits or boxes[0].misfit is None):
+        while (
+            boxes
+            and boxes[0].bound < min(enough, best * (1 - _CLOSED))
+            and (splits or boxes[0].misfit is None)
+        ):
             box = heapq.heappop(boxes)
             if box.misfit is None:
                 box, shift = self._bounded(box, weights, cells)

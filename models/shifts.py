@@ -33,7 +33,7 @@ class ShiftAlternatives(Alternatives):
         theta, optimal, self._name = model.fields["theta"], model.optimal, model.name
         self.theta, self.allowed, self.optimal, self._groups = theta, allowed, optimal, groups
         largest = np.maximum(features.max(axis=0), -features.min(axis=0))
-        self.units = 2 ** np.log2(np.where(largest > 0, largest, 1.0)).round()
+        self.units = 2 ** np.log2(np.where(largest > 1 / checks.LARGEST, largest, 1.0)).round()
         self.features, self.scores = features / self.units, features @ theta
         self.sizes = lengths(self.features)
         leaders = np.full(groups.max() + 1, -1)

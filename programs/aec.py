@@ -21,6 +21,7 @@ from graveslai.solvers.branching import Conflict, Game, Node, Search
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.result import TOLERANCE, Bracket, Status
 
+DEFAULT_COVER_SECONDS = 60.0
 METHODS = ("branching", "milp")
 
 
@@ -102,7 +103,8 @@ def aec(
             an MDP's `rewards`.
         divergence, hull, least_gap, same_optimum: see `Question`.
         method: ``branching``, or ``milp`` for the epigraph program in the Pyomo `solver`.
-        time_limit: seconds after which the search stops with the bracket that it has reached.
+        time_limit: seconds after which the search stops with the bracket that it has reached. There is
+            none by default, except 60 on the default cover of an infinite class.
 
     These models share no allocation, and differ by a divergence of 2 at either decision:
 
@@ -110,6 +112,8 @@ def aec(
     >>> aec(Finite([[2, 0], [0, 2]]), 0, epsilon=0.1).value
     0.5
     """
+    if time_limit is None and cover is None and model_class.members() is None:
+        time_limit = DEFAULT_COVER_SECONDS
     tolerance, deadline = checked_effort(tolerance, time_limit)
     method = checks.choice("method", method, METHODS)
     epsilon, limit = checked_accuracy(epsilon, n_max)

@@ -29,7 +29,9 @@ def falling_roots(
             guess = (latest + other) / 2
         roots[among], at_guess = guess, function(guess, among)
         crossed = (at_guess > 0) != (at_latest > 0)
-        damping = 1 - at_guess / np.where(np.abs(at_guess) < np.abs(at_latest), at_latest, at_guess + (at_guess == 0))
+        damping = 1 - at_guess / np.where(
+            np.abs(at_guess) < np.abs(at_latest), at_latest, at_guess + (at_guess == 0)
+        )
         other = np.where(crossed, latest, other)
         at_other = np.where(crossed, at_latest, at_other * np.where(damping > 0, damping, 0.5))
         going = (np.abs(at_guess) > tolerance * at_low[among]) & (

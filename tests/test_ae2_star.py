@@ -50,7 +50,9 @@ def test_a_small_bound_on_the_aec_keeps_the_active_set_small():
 def test_every_class_is_learned(name, algorithm):
     model_class, model = INFINITE[name]
     settings = {"least_gap": 0.05} if algorithm == "ae2" else {}
-    result = gl.run(model_class, model, algorithm, horizon=30 if name in ("tabular", "link") else 1e6, **settings)
+    result = gl.run(
+        model_class, model, algorithm, horizon=30 if name in ("tabular", "link") else 1e6, **settings
+    )
     assert result.regret[algorithm].item() < (1500 if result.checkpoints == (10**6,) else 25)
     assert "capped" in result.departures[algorithm][0]
 
