@@ -9,7 +9,7 @@ import numpy as np
 
 from graveslai import documents
 from graveslai.models import checks
-from graveslai.models.bandit import BanditClass
+from graveslai.models.bandit_cover import BanditClass
 from graveslai.models.base import ModelClass
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data

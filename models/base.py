@@ -14,7 +14,8 @@ import numpy as np
 from graveslai.models import checks
 from graveslai.models.chart import Chart
 from graveslai.models.checks import InputError, built
-from graveslai.models.data import Data, Tally
+from graveslai.models.data import Data
+from graveslai.models.tally import Tally
 from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, activity
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.covering import Cuts

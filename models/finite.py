@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.bandit import BanditClass, BanditCover, BanditModel
+from graveslai.models.bandit import BanditModel
+from graveslai.models.bandit_cover import BanditClass, BanditCover
 from graveslai.models.base import Alternatives
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.bandit import SYMBOLS, BanditClass, BanditModel
+from graveslai.models.bandit import BanditModel
+from graveslai.models.bandit_cover import SYMBOLS, BanditClass
 from graveslai.models.base import Alternatives
 from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError

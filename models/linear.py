@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.bandit import BanditClass, BanditModel
+from graveslai.models.bandit import BanditModel
+from graveslai.models.bandit_cover import BanditClass
 from graveslai.models.base import Model, beyond_the_fit
 from graveslai.models.chart import Chart, features_chart
 from graveslai.models.checks import InputError

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
-from graveslai.models.data import Tally
 from graveslai.models.families import Family, family_named
 from graveslai.models.flows import Flows, Policy, action_values, named
+from graveslai.models.tally import Tally
 from graveslai.solvers.arrays import Array, Indices, Mask
 
 MAX_STEPS = 10_000

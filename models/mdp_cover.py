@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graveslai.models import checks
-from graveslai.models.bandit import BanditCover, checked_reward
+from graveslai.models.bandit_cover import BanditCover, checked_reward
 from graveslai.models.base import Event, ListedCover, Model
 from graveslai.models.checks import InputError
 from graveslai.models.data import Data

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from graveslai.models import checks
-from graveslai.models.bandit import BanditCover, BanditModel
+from graveslai.models.bandit import BanditModel
+from graveslai.models.bandit_cover import BanditCover
 from graveslai.models.base import Cover, Model, ModelClass
 from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError

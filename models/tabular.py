@@ -10,11 +10,12 @@ from graveslai.models import checks
 from graveslai.models.base import Alternatives, Model
 from graveslai.models.chart import Chart, means_chart
 from graveslai.models.checks import InputError
-from graveslai.models.data import Data, Tally
+from graveslai.models.data import Data
 from graveslai.models.mdp import MdpModel
 from graveslai.models.mdp_cover import CoveredMdpClass
 from graveslai.models.tabular_alternatives import SinglePairAlternatives, TabularBounds
 from graveslai.models.tabular_search import SearchedAlternatives
+from graveslai.models.tally import Tally
 from graveslai.solvers.arrays import Array
 
 

@@ -60,10 +60,10 @@ class SearchedAlternatives(TabularAlternatives):
         departure = self.model.name(int(self._leads(witness[None])[0].argmax()))
         return f"{departure} becomes optimal, through changes at {np.count_nonzero(witness)} pairs"
 
-    def _leads(self, prices: Array) -> tuple[Array, Array, list[tuple[Indices, Array]]]:
+    def _leads(self, prices: Array) -> tuple[Array, Array, list[Indices]]:
         """(k, cells) each departure's advantage as a share of its gap, and the divergences.
 
-        Last, for each step, the greedy actions (k, states) and their transitions (k, states, states).
+        Last, for each step, the greedy actions (k, states).
         """
         model, (steps, states, actions) = self.model, self.model.rewards.shape
         count, layered = len(prices), prices.reshape(len(prices), steps, states * actions)
@@ -82,7 +82,7 @@ class SearchedAlternatives(TabularAlternatives):
             gains[:, unreachable[step]] = self.bounds.max_reward + values.max(axis=1, keepdims=True)
             allowed = np.where(model.completions[step], gains, -np.inf)
             values, advantages[:, step] = allowed.max(axis=2), gains - model.values[step][:, None]
-            policy.append((allowed.argmax(axis=2), kernel))
+            policy.append(allowed.argmax(axis=2))
         leads = advantages.reshape(prices.shape) / np.where(model.departures, model.gaps, 1.0)
         return (
             np.where(model.departures, leads, -np.inf),
@@ -95,7 +95,7 @@ class SearchedAlternatives(TabularAlternatives):
         model, (steps, states, actions) = self.model, self.model.rewards.shape
         visits = np.zeros((len(roots), steps, states, actions))
         visits.reshape(prices.shape)[np.arange(len(roots)), roots] = 1.0
-        for step, (greedy, _) in enumerate(self._leads(prices)[2][1:], start=1):
+        for step, greedy in enumerate(self._leads(prices)[2][1:], start=1):
             arriving = visits[:, step - 1].reshape(len(roots), -1) @ model.transitions[step - 1].reshape(
                 -1, states
             )

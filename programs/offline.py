@@ -18,8 +18,9 @@ from graveslai.programs.side_constraints import SideConstraints
 from graveslai.solvers import highs
 from graveslai.solvers.arrays import TRACE, Array, Indices, activity, cost_of, divided, smallest
 from graveslai.solvers.covering import Cuts
+from graveslai.solvers.infeasibility import essential_groups, shares_of_ray
 from graveslai.solvers.linear_program import LinearProgram, Rows, Variables
-from graveslai.solvers.result import TOLERANCE, Deadline, Solution, SolverError, Status, closed
+from graveslai.solvers.result import TOLERANCE, Deadline, SolverError, Status, closed
 
 MAX_MENU = 5_000
 _MENU = 1_000
@@ -45,6 +46,7 @@ class OfflineProgram:
         self.alternatives, self.limits, self.deadline = alternatives, limits, deadline
         self.model, self.glc = model, (glc := solve_glc(alternatives, model, TOLERANCE, deadline))
         self.target = math.log(limits.horizon)
+        self._information_name = f"an information of log T = {self.target:.4g}"
         limit = np.where(
             model.optimal,
             np.inf,
@@ -121,10 +123,10 @@ class OfflineProgram:
         margin = _MARGIN
         with highs.Session() as session:
             for _ in range(_MAX_ROUNDS):
-                solution = session.solve(self.program(self.target * (1 + margin)))
+                solution = session.solve(program := self.program(self.target * (1 + margin)))
                 if solution.status is Status.INFEASIBLE:
                     if not margin:
-                        raise self._explained(solution)
+                        raise self._explained(program, solution.multipliers)
                     margin = 0.0
                     continue
                 self._duals, vertex = solution.multipliers, self._filled(solution.point)
@@ -279,55 +281,24 @@ class OfflineProgram:
             pulls[int(np.where(self._free, point, -1).argmax())] += left
         return tuple(pulls)
 
-    def _explained(self, proof: Solution) -> InfeasibleError:
-        """Name the rows that a Farkas ray combines."""
-        sizes = np.concatenate([np.abs(self._side * self._scale).max(axis=1, initial=0), [self._scale.max()]])
-        ray = proof.multipliers[: len(sizes)] * np.where(sizes > 0, sizes, 1.0)
-        needs = proof.multipliers[len(sizes) :] * (np.minimum(self._rows, self.target) * self._scale).max(
-            axis=1, initial=0
-        )
-        needs[~self._rows.any(axis=1) & (proof.multipliers[len(sizes) :] > 0)] = 1.0
-        noise = 1e-9 * max(np.abs(ray).max(), needs.max(initial=0.0))
-        causes = [
-            self.limits.name(self._row_numbers[row], ray[row] > 0)
-            for row in (np.abs(ray[:-1]) > noise).nonzero()[0]
-        ]
-        causes += [self.limits.total_name] * int(abs(ray[-1]) > noise)
-        if needs.max(initial=0.0) > noise:
+    def _explained(self, program: LinearProgram, ray: Array) -> InfeasibleError:
+        side, total, needs = np.split(shares_of_ray(program, ray), [len(self._side), len(self._side) + 1])
+        causes = [self.limits.name(self._row_numbers[row], side[row] > 0) for row in side.nonzero()[0]]
+        causes += [self.limits.total_name] * bool(total[0])
+        if needs.any():
             rival = self.alternatives.describe(self._pool.witnesses[needs.argmax()])
-            causes.append(
-                f"an information of log T = {self.target:.4g} against alternatives such as: {rival}"
-            )
+            causes.append(f"{self._information_name} against alternatives such as: {rival}")
         return self._refusal("these cannot all hold", causes)
 
     def _whole_numbers_explained(self, program: LinearProgram, everywhere: bool) -> InfeasibleError:
-        """Drop each row in turn, and keep those without which whole numbers would exist."""
-        lower, upper = np.array(program.rows.lower), np.array(program.rows.upper)
-        count = len(self._side)
-        groups = [
-            (" and ".join(self.limits.sides(number)), slice(row, row + 1))
-            for row, number in enumerate(self._row_numbers)
+        names = [*(" and ".join(self.limits.sides(row)) for row in self._row_numbers), self.limits.total_name]
+        groups = [*(slice(row, row + 1) for row in range(len(names))), slice(len(names), None)]
+        causes = [
+            [*names, self._information_name][index]
+            for index in essential_groups(program, groups, self.deadline)
         ]
-        groups += [
-            (self.limits.total_name, slice(count, count + 1)),
-            (f"an information of log T = {self.target:.4g}", slice(count + 1, None)),
-        ]
-        causes = []
-        for name, rows in groups:
-            without = lower.copy(), upper.copy()
-            without[0][rows], without[1][rows] = -np.inf, np.inf
-            relaxed = LinearProgram(
-                "",
-                [replace(program.variables[0], cost=0.0)],
-                [replace(program.rows, lower=without[0], upper=without[1])],
-            )
-            if highs.solve(relaxed, self.deadline, rough=True).status is Status.INFEASIBLE:
-                lower, upper = without
-            else:
-                causes.append(name)
-        return self._refusal(
-            f"no whole numbers of pulls{' near the fractional optimum' * (not everywhere)} meet these", causes
-        )
+        where = "" if everywhere else " near the fractional optimum"
+        return self._refusal(f"no whole numbers of pulls{where} meet these", causes)
 
     def _refusal(self, verdict: str, causes: list[str]) -> InfeasibleError:
         scope = "" if self.menu.complete else f" on the {len(self.costs):,} decisions that were considered"

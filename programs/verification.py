@@ -80,6 +80,8 @@ def verify(
         )
     if not isinstance(result, AecResult):
         raise InputError("result", f"expected a result of glc, aec or allocate, got {checks.shown(result)}")
+    if model is None and weights is None and reference is None:
+        raise InputError("model", "is missing")
     return _verdict(
         lambda: _check_aec(
             model_class, result.cover if cover is None else cover, (model, weights, reference), result
