@@ -134,20 +134,27 @@ class _RelocatingAlternatives(Alternatives):
         self._meeting = PooledAlternatives(model, ~model.optimal & (np.arange(len(model.means)) < arms))
         self._informative, self._revealing = model.fields["informative"], model_class.revealing
         true, false, uniform = model_class.law(arms, 0), model_class.law(arms, 1), np.full(arms, 1 / arms)
-        self._stays, self._leaves, self._arrives = (
-            float(SYMBOLS.kl(*pair).sum()) for pair in ((true, false), (true, uniform), (uniform, false))
-        )
+        divergences = SYMBOLS.kl(np.array([true, true, uniform]), np.array([false, uniform, false]))
+        self._stays, self._leaves, self._arrives = divergences.sum(axis=1).tolist()
 
     def closest(self, weights: Array, count: int) -> Cuts:
         drops, meeting = self._meeting.meetings(weights)
-        revealing = weights[self._arms :]
-        showing = revealing[self._informative] * self._leaves + revealing * self._arrives
-        showing[self._informative] = revealing[self._informative] * self._stays
+        showing = self._showing(weights)
         rivals, places = smallest(meeting, count), smallest(showing, count)
         pairs = smallest(np.add.outer(meeting[rivals], showing[places]).ravel(), count)
         rivals, places = rivals[pairs // max(1, len(places))], places[pairs % max(1, len(places))]
         witnesses = np.column_stack([rivals, drops[rivals], places])
         return Cuts(self.divergences(witnesses), witnesses)
+
+    def information(self, weights: Array) -> float:
+        return float(self._meeting.meetings(weights)[1].min() + self._showing(weights).min())
+
+    def _showing(self, weights: Array) -> Array:
+        """``weights·KL`` on the revealing arms, for each as the alternative's informative one."""
+        revealing = weights[self._arms :]
+        showing: Array = revealing[self._informative] * self._leaves + revealing * self._arrives
+        showing[self._informative] = revealing[self._informative] * self._stays
+        return showing
 
     def divergences(self, witnesses: Numbers) -> Array:
         checks.length("alternatives[0]", witnesses.T, 3, "of: rival, drop, informative")

@@ -10,7 +10,7 @@ from graveslai.models.base import Model
 from graveslai.models.checks import InputError
 from graveslai.models.shifts import ShiftAlternatives
 from graveslai.programs.graves_lai import Certificate, by_cutting_planes, propose
-from graveslai.solvers.arrays import Array, Indices, smallest
+from graveslai.solvers.arrays import Array, Indices, divided, smallest
 from graveslai.solvers.interior_point import Linearisation, solve_smooth_covering
 from graveslai.solvers.metric import RANK, lengths, split_space
 from graveslai.solvers.result import Deadline, Solution, closed
@@ -19,7 +19,7 @@ _MAX_ROUNDS = 60
 
 
 @propose.register
-def _on_a_working_set(
+def on_a_working_set(
     alternatives: ShiftAlternatives, model: Model, tolerance: float, deadline: Deadline
 ) -> tuple[Array, Certificate]:
     allocation, certificate = _WorkingSet(alternatives, model, deadline).solve(tolerance)
@@ -106,7 +106,7 @@ class _WorkingSet:
             sparse = self._allocation(cells[kept], regrets[kept])
             information = self._alternatives.relaxed(sparse).bounds.min()
             if information > 0 and closed(lower, regrets[kept].sum() / information, tolerance * 0.8):
-                return sparse, certificate
+                return divided(sparse, information), certificate
         return self._allocation(cells, regrets), certificate
 
     def _allocation(self, cells: Indices, regrets: Array) -> Array:

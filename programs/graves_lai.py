@@ -169,6 +169,8 @@ def _feasible_multiple(alternatives: Alternatives, allocation: Array) -> Array:
         nothing = np.where(allocation == np.inf, np.inf, 0.0)
         needs_traces = (allocation > nothing).any() and alternatives.information(nothing) < np.inf
         return np.maximum(nothing, np.minimum(allocation, TRACE)) if needs_traces else nothing
+    if not alternatives.exact and abs(information - 1) <= 1e-10:
+        return allocation
     # A bound that is not exact need not scale with the weights, so it is asked again.
     for margin in (0.0,) if alternatives.exact else (0.0, 1e-8, 1e-7, 1e-5, 1e-3, 1e-1):
         if information < 1e-200:

@@ -1,9 +1,12 @@
-"""Cutting planes for a link whose local search can miss alternatives, with branching to find those."""
+"""A link whose local search can miss alternatives: branching finds those, and cutting planes take them in."""
+
+import numpy as np
 
 from graveslai.models.base import Model
 from graveslai.models.gaussian_link import GaussianLinkAlternatives
+from graveslai.programs.design import on_a_working_set
 from graveslai.programs.graves_lai import Certificate, covering_of, propose
-from graveslai.solvers.arrays import Array
+from graveslai.solvers.arrays import Array, divided
 from graveslai.solvers.covering import Oracle, merged
 from graveslai.solvers.result import Deadline
 
@@ -14,10 +17,15 @@ _MAX_ROUNDS = 6
 def _with_what_branching_finds(
     alternatives: GaussianLinkAlternatives, model: Model, tolerance: float, deadline: Deadline
 ) -> tuple[Array, Certificate]:
+    # Newton's method is usually right, and then one branching confirms it.
+    allocation, certificate = on_a_working_set(alternatives, model, tolerance, deadline)
     oracle: Oracle = alternatives.closest
     for _ in range(_MAX_ROUNDS):
-        solution = covering_of(model).solve(oracle, tolerance / 2, deadline, curved=True)
-        if deadline.passed or not len((missed := alternatives.branch(solution.point)[1]).rows):
-            break
-        oracle = merged(oracle, missed.joined(solution.cuts.take(solution.multipliers > 0)))
-    return solution.point, Certificate(solution.cuts.witnesses, solution.multipliers)
+        bound, missed = alternatives.branch(allocation)
+        if deadline.passed or not len(missed.rows):
+            return divided(allocation, bound) if 0 < bound < np.inf else allocation, certificate
+        oracle = merged(oracle, missed)
+        solution = covering_of(model).solve(oracle, tolerance / 2, deadline, allocation, curved=True)
+        allocation, certificate = solution.point, Certificate(solution.cuts.witnesses, solution.multipliers)
+        oracle = merged(oracle, solution.cuts.take(solution.multipliers > 0))
+    return allocation, certificate
