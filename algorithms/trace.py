@@ -46,11 +46,9 @@ class Trace:
         }
         errors, last, value, away = [], None, 0.0, np.empty(0)
         for each in self.rounds:
-            lambda_, omega, cover = (
-                each.plan.lambda_.probabilities,
-                each.plan.omega.probabilities,
-                each.planner.cover,
-            )
+            lambda_ = each.plan.lambda_.probabilities
+            omega = each.plan.omega.probabilities
+            cover = each.planner.cover
             if each.weights is not last:
                 last, value = each.weights, each.planner.value(each.plan, each.weights)
                 if truth is not None:

@@ -32,12 +32,10 @@ def big_m_aec(means, reference, epsilon, n_max):
 
     def add(least, eta=0, omega=0, covered=0, model=0, t=0):
         rows = np.zeros((len(least), 2 * arms + count + 1))
-        rows[:, :arms], rows[:, arms : 2 * arms], rows[:, 2 * arms + model], rows[:, -1] = (
-            eta,
-            omega,
-            covered,
-            t,
-        )
+        rows[:, :arms] = eta
+        rows[:, arms : 2 * arms] = omega
+        rows[:, 2 * arms + model] = covered
+        rows[:, -1] = t
         blocks.append(sparse.csr_array(rows))
         lower.append(least)
 

@@ -58,10 +58,8 @@ def tabular_of_40000_pairs():
 def tabular_against_cvxpy():
     for seed in (41, 42):
         model = dense_mdp(10, 20, 4, seed)
-        ours, baseline = (
-            solved(gl.TabularMdp, model, 0.0025, 0.1),
-            partial(one_program_for_each_pair, **model, p_min=0.0025),
-        )
+        ours = solved(gl.TabularMdp, model, 0.0025, 0.1)
+        baseline = partial(one_program_for_each_pair, **model, p_min=0.0025)
         yield compare("H = 10, S = 20, A = 4", ours, baseline, "CVXPY for each pair", agree=0.2)
     problem = {"class": {"kind": "tabular-mdp", "p_min": 0.0025, "max_reward": 0.1}, "model": model}
     yield command_line("H = 10, S = 20, A = 4", problem, "glc")
@@ -72,10 +70,8 @@ def finite_mdps():
     """Every other model differs only off the optimal policy, so nearly all are confusing."""
     for count, branching in [(100, 20), (1000, 20), (1000, 2)]:
         models = [sparse_mdp(10, 20, 4, branching, 43)]
-        rng, optimal = (
-            np.random.default_rng(44),
-            gl.FiniteMdp(*zip(*models, strict=True)).model(0).optimal.reshape(10, 20, 4),
-        )
+        rng = np.random.default_rng(44)
+        optimal = gl.FiniteMdp(*zip(*models, strict=True)).model(0).optimal.reshape(10, 20, 4)
         moved = (
             ~optimal & (rng.random((count, 10, 20, 4)) < 0.05) & (np.arange(count) > 0)[:, None, None, None]
         )

@@ -85,10 +85,8 @@ def linear_of_100000_arms():
 def linear_against_cvxpy():
     for arms, dimension, seed in [(10, 3, 11), (100, 8, 12), (1000, 20, 13), (1000, 20, 14), (1000, 20, 15)]:
         features, theta = random_linear(arms, dimension, seed)
-        title, baseline = (
-            f"{arms:,} arms, {dimension} dimensions",
-            partial(one_matrix_inequality, features, theta),
-        )
+        title = f"{arms:,} arms, {dimension} dimensions"
+        baseline = partial(one_matrix_inequality, features, theta)
         yield compare(title, solved(gl.Linear, theta, features), baseline, "CVXPY, one LMI", agree=1e-3)
     yield command_line(
         title, {"class": {"kind": "linear", "arms": features}, "model": {"theta": theta}}, "glc"
@@ -119,10 +117,8 @@ def lipschitz():
         (1000, 3, 25),
     ]:
         points, constant, means = random_lipschitz(arms, dimension, seed)
-        ours, title = (
-            solved(gl.Lipschitz, means, points, constant, "bernoulli"),
-            f"{arms:,} arms in {dimension}-d",
-        )
+        ours = solved(gl.Lipschitz, means, points, constant, "bernoulli")
+        title = f"{arms:,} arms in {dimension}-d"
         yield compare(title, ours, partial(dense_lipschitz, points, constant, means), "linprog", agree=1e-3)
     line = np.linspace(0, 1, 1000)[:, None]
     tent = 0.8 - 0.5 * np.abs(line[:, 0] - line[400])

@@ -37,10 +37,8 @@ def from_gymnasium(
         return all(each[1:3] == (state, 0) for outcomes in table[state].values() for each in outcomes)
 
     # An episode that ends in a state which does not hold it goes to an added state that does.
-    transitions, rewards = (
-        np.zeros((states + 1, len(table[0]), states + 1)),
-        np.zeros((states + 1, len(table[0]))),
-    )
+    transitions = np.zeros((states + 1, len(table[0]), states + 1))
+    rewards = np.zeros((states + 1, len(table[0])))
     for state, choices in table.items():
         for action, outcomes in choices.items():
             for chance, following, reward, ends in outcomes:
@@ -50,11 +48,9 @@ def from_gymnasium(
                 rewards[state, action] += chance * reward
     size = states + bool(transitions[:, :, states].any())
     transitions[states, :, states] = 1.0
-    transitions, rewards, initial = (
-        transitions[:size, :, :size],
-        rewards[:size],
-        np.append(inner.initial_state_distrib, 0)[:size],
-    )
+    transitions = transitions[:size, :, :size]
+    rewards = rewards[:size]
+    initial = np.append(inner.initial_state_distrib, 0)[:size]
     if kind == "known-dynamics-mdp":
         known = KnownDynamicsMdp(transitions, initial, horizon, sigma)
         return Problem(known, known.model(rewards))

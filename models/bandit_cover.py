@@ -117,10 +117,8 @@ class BanditCover(ListedCover):
         for cell, source in itertools.product(range(table.shape[1]), used):
             rewards, chances = self.family.quadrature(self.means[source, cell], cell)
             symbols = laws[source, cell] > 0
-            rewards, masses = (
-                rewards[chances > 0],
-                np.outer(chances[chances > 0], laws[source, cell, symbols]).ravel(),
-            )
+            rewards = rewards[chances > 0]
+            masses = np.outer(chances[chances > 0], laws[source, cell, symbols]).ravel()
             with np.errstate(divide="ignore"):
                 scores = self.family.log_likelihood(self.means[:, cell, None], cell, rewards)
                 scores = (scores[:, :, None] + np.log(laws[:, cell][:, None, symbols])).reshape(len(self), -1)
@@ -144,10 +142,8 @@ class BanditCover(ListedCover):
         return BanditModel(self[0].owner, fields, means, laws)
 
     def events(self, decision: object, reward: object, observation: object) -> list[Event]:
-        arm, value = (
-            checks.whole("decision", decision, 0, self.means.shape[1] - 1),
-            checked_reward(self.family, reward),
-        )
+        arm = checks.whole("decision", decision, 0, self.means.shape[1] - 1)
+        value = checked_reward(self.family, reward)
         if self.observations is None:
             if observation is not None:
                 raise InputError("observation", f"this class has none, got {checks.shown(observation)}")

@@ -116,11 +116,9 @@ class _Rivals:
 
         self._model, arms = model, len(model.means)
         self._unit = float(model.gaps.max()) or 1.0
-        self._shift, self._rival, self._weights = (
-            cp.Variable(arms),
-            cp.Parameter(arms),
-            cp.Parameter(arms, nonneg=True),
-        )
+        self._shift = cp.Variable(arms)
+        self._rival = cp.Parameter(arms)
+        self._weights = cp.Parameter(arms, nonneg=True)
         self._means = model.means + self._unit * self._shift
         self._lead = cp.Variable()
         passing = (

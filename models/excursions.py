@@ -66,10 +66,8 @@ class ExcursionSearch:
         departures = self._model.departures.reshape(self._gaps.shape)
         best = (np.sqrt(self._inverse[departures]) / self._gaps[departures]).max(initial=0.0)
         self._prepare_bounds(best)
-        excursions, dropped = (
-            _Open(np.empty(0), np.empty(0), np.empty((0, 2 * states)), np.empty(0, np.intp)),
-            0.0,
-        )
+        excursions = _Open(np.empty(0), np.empty(0), np.empty((0, 2 * states)), np.empty(0, np.intp))
+        dropped = 0.0
         for step in range(steps):
             for state in np.flatnonzero(excursions.present[:, :states].any(axis=0)):
                 there = excursions.present[:, state] > 0

@@ -109,10 +109,8 @@ class GaussianLinkAlternatives(LinkedAlternatives):
         origin = metric.seen @ ((curved[cells] * centres) @ features @ metric.seen)
         floor = curved[cells] @ (features @ origin - centres) ** 2 / 2 + weights[cells] @ offsets
         matrix, limits = self.constraints(box.rival)
-        matrix, limits = (
-            np.concatenate([matrix, features, -features]),
-            np.concatenate([limits, box.low, -box.high]),
-        )
+        matrix = np.concatenate([matrix, features, -features])
+        limits = np.concatenate([limits, box.low, -box.high])
         matrix, limits = matrix[limits > -np.inf], limits[limits > -np.inf]
         answer = metric.nearest(matrix, limits - matrix @ origin)
         box = box._replace(

@@ -133,11 +133,9 @@ class LinkedAlternatives(ShiftAlternatives):
             prices = (along * gradients).sum(axis=1)
             steps = np.einsum("kij,kj->ki", inverses, prices[:, None] * aim - gradients)
             steps -= along * (steps * aim).sum(axis=1, keepdims=True)  # rounding must not leave the tie
-            result.moves[active], result.steps[active], result.prices[active] = (
-                moves,
-                steps @ vectors.T,
-                prices,
-            )
+            result.moves[active] = moves
+            result.steps[active] = steps @ vectors.T
+            result.prices[active] = prices
             result.inverses[active] = inverses - along[:, :, None] * (aim[:, None, :] @ inverses)
             unsettled = -(gradients * steps).sum(axis=1) > _SETTLED * (self.losses(moves, cells) @ weights)
             if not (remaining and unsettled.any()):

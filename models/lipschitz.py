@@ -138,10 +138,8 @@ class ConeAlternatives(MeetingAlternatives):
         heights, precisions = model.gaps[used] - slopes, precisions[used]
 
         def imbalance(drops: Array, among: Indices) -> Array:
-            lifted, depths = (
-                heights[among] > drops[:, None],
-                np.minimum(drops[:, None] + slopes[among], model.gaps[used]),
-            )
+            lifted = heights[among] > drops[:, None]
+            depths = np.minimum(drops[:, None] + slopes[among], model.gaps[used])
             with np.errstate(divide="ignore", invalid="ignore"):
                 relative = standard.variance(model.best_mean, -drops[:, None]) / standard.variance(
                     model.best_mean, -depths

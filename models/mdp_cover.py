@@ -211,8 +211,6 @@ class CoveredMdpClass(MdpClass):
         for index, model in enumerate(models):
             if model.shape != models[0].shape:
                 raise InputError(f"cover[{index}]", f"expected shape {models[0].shape}, got {model.shape}")
-        transitions, rewards = (
-            np.stack([m.transitions for m in models]),
-            np.stack([m.rewards for m in models]),
-        )
+        transitions = np.stack([m.transitions for m in models])
+        rewards = np.stack([m.rewards for m in models])
         return MdpCover(self.family, transitions, rewards, models[0].initial, models.__getitem__)

@@ -107,11 +107,9 @@ class SemiBanditModel(BanditModel):
 
 class _SetAlternatives(ItemAlternatives):
     def __init__(self, model_class: SemiBandit, model: BanditModel) -> None:
-        self._model, self.incidence, self.sigma = (
-            model,
-            model_class.incidence,
-            float(model_class.family.sigma),
-        )
+        self._model = model
+        self.incidence = model_class.incidence
+        self.sigma = float(model_class.family.sigma)
         self.free = self.incidence.T @ model.optimal > 0
         self._leader = self.incidence[[int(model.optimal.argmax())]].toarray()[0]
         # Among different optimal sets, beating one is needed but is not enough.
@@ -147,10 +145,8 @@ class _SetAlternatives(ItemAlternatives):
 
     def _against_the_leader(self, observed: Array, count: int) -> Rivals:
         gaps, inverse = self._model.gaps, 1 / observed
-        outside, shared = (
-            self.incidence @ (inverse * (1 - self._leader)),
-            self.incidence @ (inverse * self._leader),
-        )
+        outside = self.incidence @ (inverse * (1 - self._leader))
+        shared = self.incidence @ (inverse * self._leader)
         spread = outside + np.maximum(inverse @ self._leader - shared, 0.0)
         with np.errstate(divide="ignore", invalid="ignore"):
             levels = np.where(gaps > 0, gaps**2 / (2 * self.sigma**2 * spread), np.inf)

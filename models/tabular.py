@@ -85,10 +85,8 @@ class TabularMdp(CoveredMdpClass):
     def chart(self, model: MdpModel) -> Chart:
         """The coordinates are the mean rewards, then the transitions."""
         cells, (steps, states, _) = model.rewards.size, model.rewards.shape
-        rewards, chances = (
-            means_chart(self.family, model.rewards.ravel(), self.bounds[1:], np.asarray, steps),
-            model.transitions.ravel(),
-        )
+        rewards = means_chart(self.family, model.rewards.ravel(), self.bounds[1:], np.asarray, steps)
+        chances = model.transitions.ravel()
 
         def build(point: Array) -> MdpModel:
             return self._inside(
@@ -108,10 +106,8 @@ class TabularMdp(CoveredMdpClass):
             tilt = math.log1p((1 + 2 * states) * error / self.bounds.p_min) if self.bounds.p_min else math.inf
             return float(rewards.resolution(error, reach, mu) + (steps - 1) * tilt)
 
-        low, high = (
-            np.r_[rewards.low, np.full(len(chances), self.bounds.p_min)],
-            np.r_[rewards.high, np.ones(len(chances))],
-        )
+        low = np.r_[rewards.low, np.full(len(chances), self.bounds.p_min)]
+        high = np.r_[rewards.high, np.ones(len(chances))]
         return Chart(np.r_[rewards.centre, chances], low, high, build, 1.0, spread, resolution)
 
     def least_misfit(self, data: Data, decision: Any) -> float:

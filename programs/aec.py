@@ -21,7 +21,7 @@ from graveslai.solvers.branching import Conflict, Game, Node, Search
 from graveslai.solvers.cone import Cone
 from graveslai.solvers.result import TOLERANCE, Bracket, Status
 
-DEFAULT_COVER_SECONDS = 60.0
+BUILT_COVER_SECONDS = 60.0
 METHODS = ("branching", "milp")
 
 
@@ -112,15 +112,15 @@ def aec(
     >>> aec(Finite([[2, 0], [0, 2]]), 0, epsilon=0.1).value
     0.5
     """
-    if time_limit is None and cover is None and model_class.members() is None:
-        time_limit = DEFAULT_COVER_SECONDS
+    listed = default_cover(model_class, model, cover)
+    built = listed if isinstance(listed, ModelCover) else None
+    if time_limit is None and built:
+        time_limit = BUILT_COVER_SECONDS
     tolerance, deadline = checked_effort(tolerance, time_limit)
     method = checks.choice("method", method, METHODS)
     epsilon, limit = checked_accuracy(epsilon, n_max)
-    question, listed = (
-        Question(divergence, hull, least_gap, same_optimum),
-        default_cover(model_class, model, cover),
-    )
+    question = Question(divergence, hull, least_gap, same_optimum)
+    listed = default_cover(model_class, model, cover)
     model_class, models = playable(model_class, checked_cover(model_class, listed))
     table = question.table(models, checked_reference(model_class, models, model, weights, reference))
     sharing = Sharing(Regions(model_class, models, epsilon, limit))

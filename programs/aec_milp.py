@@ -112,10 +112,8 @@ def _rows_of_all(regions: Regions) -> tuple[Indices, Array, Array]:
     gains, count = [], len(regions.cover)
     for model in range(count):
         # The weights must be positive to place the rows of a continuous class, and 0 to show infinite ones.
-        alternatives, weights = (
-            regions.alternatives(model),
-            np.minimum(regions[model].glc.allocation, regions.n_max),
-        )
+        alternatives = regions.alternatives(model)
+        weights = np.minimum(regions[model].glc.allocation, regions.n_max)
         found = [alternatives.closest(each, MAX_MODELS).rows for each in (weights, 0 * weights)]
         gains.append(_undominated(np.concatenate(found), regions[model].allowed))
     owners = np.repeat(np.arange(count), [len(rows) for rows in gains])

@@ -110,10 +110,8 @@ def allocate(
     bounds = [least_regret(alternatives, adopted, limits, *proof) for proof in proofs]
     upper = float(adopted.gaps @ visits)
     lower = min(max(bounds), upper)
-    status, information = (
-        Status.of(lower, upper, TOLERANCE, program.deadline.passed),
-        alternatives.information(visits),
-    )
+    status = Status.of(lower, upper, TOLERANCE, program.deadline.passed)
+    information = alternatives.information(visits)
     certificate, multipliers = proofs[int(np.argmax(bounds))]
     fitted = adopted.fields if model is None else None
     return AllocationResult(

@@ -86,10 +86,8 @@ def glc(
     """
     tolerance, deadline = checked_effort(tolerance, time_limit)
     adopted = model_class.adopt(model)
-    alternatives, proposer = (
-        model_class.alternatives(adopted),
-        METHODS[checks.choice("method", method, METHODS)],
-    )
+    alternatives = model_class.alternatives(adopted)
+    proposer = METHODS[checks.choice("method", method, METHODS)]
     result = certified(
         alternatives, adopted, *proposer(alternatives, adopted, tolerance, deadline), tolerance, deadline
     )

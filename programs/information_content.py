@@ -77,10 +77,8 @@ def _of_listed(alternatives: Alternatives, model: Model, glc: float, epsilon: fl
         for index in smallest(np.where(exposed > 0, exposed, np.inf), len(rows)):
             if (1 - 2 * epsilon) / exposed[index] <= content:
                 break
-            costs, barred = (
-                np.where(rows[index] < np.inf, rows[index], 0.0),
-                model.optimal | (rows[index] == np.inf),
-            )
+            costs = np.where(rows[index] < np.inf, rows[index], 0.0)
+            barred = model.optimal | (rows[index] == np.inf)
             eta = replace(covering.variables[0], cost=costs, upper=np.where(barred, 0.0, np.inf))
             least = session.solve(
                 replace(covering, variables=[eta], constraints=[*covering.constraints, budget])

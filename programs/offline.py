@@ -176,10 +176,8 @@ class OfflineProgram:
             [row.tobytes() not in known for row in rows], bool
         )
         if new.any():
-            self._pool, self._rows = (
-                self._pool.joined(cuts.take(new)),
-                np.concatenate([self._rows, rows[new]]),
-            )
+            self._pool = self._pool.joined(cuts.take(new))
+            self._rows = np.concatenate([self._rows, rows[new]])
         return float(activity(cuts.rows, visits).min(initial=np.inf)), bool(new.any())
 
     def _on_menu(self, rows: Array) -> Array:

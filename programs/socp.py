@@ -69,10 +69,8 @@ def _formulate(alternatives: Alternatives, model: Model) -> Socp:
     worth, aims = worth @ basis, vectors @ basis / gaps[:, None]
     unit = lengths(aims).max() ** 2
     regret = cp.Variable(len(cells), nonneg=True, name="regret")
-    mixes, prices = (
-        cp.Variable((len(cells),) * 2, name="mixes"),
-        cp.Variable((len(cells),) * 2, name="prices"),
-    )
+    mixes = cp.Variable((len(cells),) * 2, name="mixes")
+    prices = cp.Variable((len(cells),) * 2, name="prices")
     spent = cp.vec(np.ones((len(cells), 1)) @ regret[None, :], "C")
     price, mix = cp.vec(prices, "C"), cp.vec(mixes, "C")
     spans, affordable = mixes @ worth == aims / np.sqrt(unit), cp.sum(prices, axis=1) <= 1

@@ -98,10 +98,8 @@ def _verdict(check: Callable[[], None]) -> Verdict:
 
 
 def _check_glc(alternatives: Alternatives, model: Model, result: GlcResult) -> None:
-    allocation, certificate = (
-        checked_allocation("allocation", result.allocation, model.cone),
-        result.certificate,
-    )
+    allocation = checked_allocation("allocation", result.allocation, model.cone)
+    certificate = result.certificate
     if result.has_few_policies:
         _check_policies(model, allocation, result.policies or [])
     unlimited = (allocation == np.inf) | ~model.optimal
@@ -134,10 +132,8 @@ def _check_aec(
     result: AecResult,
 ) -> None:
     model_class, models = playable(model_class, checked_cover(model_class, cover), result.policies or ())
-    table, on_cover = (
-        result.question.table(models, checked_reference(model_class, models, *reference)),
-        cover is not None,
-    )
+    table = result.question.table(models, checked_reference(model_class, models, *reference))
+    on_cover = cover is not None
     certificate = result.certificate
     if result.on_cover != on_cover:
         raise InputError("on_cover", f"is {result.on_cover}, but the problem says otherwise")
@@ -152,10 +148,8 @@ def _check_aec(
                 raise InputError("", "is missing")
             _check_glc(regions.alternatives(index), models[index], certificate.glc[index])
 
-    lambda_, omega = (
-        checked_allocation("lambda", result.lambda_, regions.cone),
-        checked_allocation("omega", result.omega, regions.cone),
-    )
+    lambda_ = checked_allocation("lambda", result.lambda_, regions.cone)
+    omega = checked_allocation("omega", result.omega, regions.cone)
     for field, distribution in (("lambda", lambda_), ("omega", omega)):
         if not math.isclose(cost_of(distribution, regions.cone.mass), 1, rel_tol=ROUNDING):
             raise InputError(field, "does not sum to 1")

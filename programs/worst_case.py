@@ -104,10 +104,8 @@ class PairBound:
         table = np.array([self._distances(index)[models] for index in models.tolist()]).reshape(
             -1, regions.cone.size
         )
-        pairs, served = (
-            np.column_stack([models.repeat(count), np.tile(models, count)]),
-            np.zeros(count**2, bool),
-        )
+        pairs = np.column_stack([models.repeat(count), np.tile(models, count)])
+        served = np.zeros(count**2, bool)
 
         def unserved(point: Array, wanted: int) -> Cuts:
             chosen: list[int] = []
@@ -137,10 +135,8 @@ def burn_in(
     After T rounds or fewer, any algorithm misses Λ(M; ε, n_max) with at least that probability, for some
     model M of the cover. Both are 0 if a model has a glc of 0, so leave those out of `cover`.
     """
-    epsilon, n_max = (
-        checks.number("epsilon", epsilon, 0, 0.5, "()"),
-        checks.number("n_max", n_max, 0, np.inf, "()"),
-    )
+    epsilon = checks.number("epsilon", epsilon, 0, 0.5, "()")
+    n_max = checks.number("n_max", n_max, 0, np.inf, "()")
     cover = default_cover(model_class, model, cover)
     models = checked_cover(model_class, cover)
     delta = (

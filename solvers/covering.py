@@ -181,10 +181,8 @@ class Covering:
         if finite.any() and working is None:
             solution = session.solve(self.program(rows if finite.all() else rows[finite]), deadline)
             if solution.status is Status.OPTIMAL:
-                point, multipliers[finite] = (
-                    solution.point,
-                    np.maximum(solution.multipliers[-finite.sum() :], 0),
-                )
+                point = solution.point
+                multipliers[finite] = np.maximum(solution.multipliers[-finite.sum() :], 0)
         elif finite.any() and working is not None:
             entering = cheapest[~(rows[:, working] > 0).any(axis=1) | ~finite]
             while True:

@@ -117,10 +117,8 @@ def test_wrong_decisions_are_rarely_exploited_though_no_cover_holds_the_truth():
     model_class, wrong, exploits = gl.Unstructured(sigma=0.3), np.zeros(16), 0
     for seed in range(60):
         rng = np.random.default_rng(seed)
-        agent, model = (
-            gl.AE2Star(model_class, seed=seed, shape=2),
-            model_class.model([0.5 + rng.random(), 0.45]),
-        )
+        agent = gl.AE2Star(model_class, seed=seed, shape=2)
+        model = model_class.model([0.5 + rng.random(), 0.45])
         for t in range(1, 16):
             decision = agent.ask()
             wrong[t] += agent.exploiting and decision == 1

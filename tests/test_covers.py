@@ -120,10 +120,8 @@ def test_mixtures_and_hellinger_match_numerical_integration(family):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_mixed_reference_and_hellinger_only_raise_the_aec(seed):
     rng = np.random.default_rng(seed)
-    model_class, settings = (
-        gl.Finite(**random_finite(rng)),
-        {"weights": rng.dirichlet(np.ones(8)), "epsilon": 0.2},
-    )
+    model_class = gl.Finite(**random_finite(rng))
+    settings = {"weights": rng.dirichlet(np.ones(8)), "epsilon": 0.2}
     plain = gl.aec(model_class, **settings).value
     for variant in ({"hull": True}, {"divergence": "hellinger"}):
         result = gl.aec(model_class, **settings, **variant)
@@ -141,10 +139,8 @@ def test_a_reference_outside_the_class():
 @pytest.mark.parametrize("seed", range(6))
 def test_restrictions_are_the_aec_on_the_models_that_remain(seed):
     means = grid([0.1, 0.3, 0.6, 0.9], 3)
-    model_class, index = (
-        gl.Finite(means),
-        np.random.default_rng(seed).choice(np.flatnonzero(means.max(axis=1) == 0.6)),
-    )
+    model_class = gl.Finite(means)
+    index = np.random.default_rng(seed).choice(np.flatnonzero(means.max(axis=1) == 0.6))
     best = means[index].argmax()
     wide = np.flatnonzero(np.ptp(np.sort(means)[:, 1:], axis=1) > 0.25)
     agreeing = np.flatnonzero((means.argmax(axis=1) == best) & (means[:, best] == 0.6))

@@ -134,10 +134,8 @@ def test_links_match_a_grid_of_alternatives(seed, family, link, box):
     features, theta, _ = instance(seed, 5, 3)
     theta = theta.clip(-1, 1)
     model_class = gl.GeneralizedLinear(features, link, family, theta_bounds=[-box, box])
-    result, rows = (
-        gl.glc(model_class, theta),
-        np.concatenate(list(tie_rows(features, theta, LINKS[link], family, box))),
-    )
+    result = gl.glc(model_class, theta)
+    rows = np.concatenate(list(tie_rows(features, theta, LINKS[link], family, box)))
     assert gl.verify(model_class, theta, result)
     assert result.width < (1e-6 if family == "bernoulli" else 0.02)
     assert (rows @ np.where(result.allocation < np.inf, result.allocation, 0)).min(initial=1) >= 1 - 1e-8

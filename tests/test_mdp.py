@@ -86,10 +86,8 @@ def test_finite_mdps_match_the_brute_force(seed):
     states = 2 + seed % 2
     transitions, rewards = variations(rng, 14, states=states, branching=1 + seed % 3 % 2, coarse=seed % 5 < 3)
     initial = rng.dirichlet(np.ones(states)) if seed % 4 == 0 else np.eye(states)[0]
-    model_class, plain = (
-        gl.FiniteMdp(transitions, rewards, initial),
-        PolicyClass(transitions, rewards, initial),
-    )
+    model_class = gl.FiniteMdp(transitions, rewards, initial)
+    plain = PolicyClass(transitions, rewards, initial)
     for index in range(3):
         result = proved(model_class, index)
         assert result.value == pytest.approx(
@@ -231,11 +229,9 @@ def test_the_binary_tree_of_example_3_3_is_its_bandit():
 @pytest.mark.parametrize("seed", range(6))
 def test_contextual_linear_matches_its_socp(seed):
     rng = np.random.default_rng(seed)
-    features, theta, contexts = (
-        rng.normal(size=(3, 3, 5)),
-        rng.normal(size=5),
-        [0.3, 0.7 - 0.2 * (seed % 2), 0.2 * (seed % 2)],
-    )
+    features = rng.normal(size=(3, 3, 5))
+    theta = rng.normal(size=5)
+    contexts = [0.3, 0.7 - 0.2 * (seed % 2), 0.2 * (seed % 2)]
     model_class = gl.ContextualLinear(features, contexts)
     result = proved(model_class, theta)
     assert result.value == pytest.approx(proved(model_class, theta, method="socp").value, rel=2e-6)
@@ -307,11 +303,9 @@ def test_ae2_reaches_glc_log_t_on_episodes(kind):
 
 def test_episode_likelihoods_average_to_the_divergence():
     transitions, rewards = variations(np.random.default_rng(1), 4)
-    model_class, rng, policy = (
-        gl.FiniteMdp(transitions, rewards),
-        np.random.default_rng(0),
-        ((0, 0), (0, 0), (0, 0)),
-    )
+    model_class = gl.FiniteMdp(transitions, rewards)
+    rng = np.random.default_rng(0)
+    policy = ((0, 0), (0, 0), (0, 0))
     members = model_class.members()
     ratios = np.array(
         [members.log_likelihoods(members.events(policy, *members[0].draw(policy, rng))) for _ in range(3000)]
