@@ -68,7 +68,8 @@ class AE2Star(ExploreOrExploit):
 
     def is_active(self, model: object) -> bool:
         """Whether a model of the class meets this epoch's conditions, be it in the cover or not."""
-        cover = self._class.cover([self._class.adopt(model)])
+        self.check_shape(adopted := self._class.adopt(model))
+        cover = self._class.cover([adopted])
         level, size = _Candidates(self._class, cover, self.accuracy, self._unit).measures[0]
         return bool(level >= self._least_level and size <= self._largest_size)
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from graveslai.models import checks
+from graveslai.models.base import Model
+from graveslai.models.checks import InputError
 from graveslai.solvers.arrays import Array
 from graveslai.solvers.cone import Cone
 
@@ -20,10 +22,12 @@ class Agent(ABC):
 
     Attributes:
         round: the number of the coming round, from 1. It is an exact integer at any size.
+        shape: that of the models which it can play.
         departures: why the algorithm's theorem does not cover these settings; empty if it does.
     """
 
     round: int
+    shape: tuple[int, ...]
     departures: tuple[str, ...] = ()
 
     @abstractmethod
@@ -33,6 +37,10 @@ class Agent(ABC):
     @abstractmethod
     def tell(self, decision: Any, reward: float, observation: Any = None) -> None:
         """End the round with its outcome. Bad input raises `InputError` and changes nothing."""
+
+    def check_shape(self, model: Model) -> None:
+        if model.shape != self.shape:
+            raise InputError("model", f"has shape {model.shape}, but the agent plays {self.shape}")
 
     @property
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 from graveslai.algorithms.tempered_aggregation import TemperedAggregation
 from graveslai.models.base import Cover, Event, ModelClass
 from graveslai.programs.covers import nearby
-from graveslai.solvers.arrays import Indices, smallest
+from graveslai.solvers.arrays import Array, Indices, smallest
 
 NEARBY, MAX_COVER = 8, 24
 CAPPED = "the covers of an infinite class are capped"
@@ -67,31 +67,39 @@ class OnAllModels(Estimation):
 class AdaptiveCovering(Estimation):
     """Algorithm 6: Tempered Aggregation starts afresh, on a new cover, whenever the rounds have doubled.
 
-    The cover of an infinite class is capped, and lies around the model that fits all the data. Outcomes are
-    scored in batches, each of them against the estimate from just before it.
+    The cover of an infinite class is capped, and lies around the model that fits all the data. It knows nothing
+    of a cell that had not been visited, and a wild prediction would burden the test for good. So visits to such
+    cells shape later covers, and are not scored. That is settled before their outcome, so the test stays valid.
+
+    Outcomes are scored in batches, each of them against the estimate from just before it.
     """
 
     def __init__(self, model_class: ModelClass, shape: tuple[int, ...], rng: np.random.Generator) -> None:
         self._class, self._rng = model_class, rng
         self._past = model_class.tally(shape)
+        self._scored = self._past.emptied()
         self._credit = 0.0  # the log-likelihood of the predictions in earlier epochs
+        self._anchor: float | None = None  # the mean that log-likelihoods are measured against
         self._pending: list[Event] = []
         self._start_epoch()
 
     def update(self, events: list[Event]) -> bool:
-        if self._can_refute:
-            self.check(events)
+        self.check(events)
         self._pending += events
         self.rounds += 1
         if self.rounds < self._next_batch:
             return False
-        cells, rewards, symbols = np.array(self._pending).T
-        batch = cells.astype(np.intp), rewards, symbols.astype(np.intp)
-        scores = self.cover.log_likelihoods([batch])
-        self.estimator.update_many(scores.reshape(len(scores), -1, len(events)).sum(axis=2).T)
-        self._past.add(*batch)
-        self._recent.add(*batch)
+        columns: Array = np.array(self._pending).T
+        cells, rewards, symbols = columns[0].astype(np.intp), columns[1], columns[2].astype(np.intp)
         self._pending.clear()
+        known = self._known[cells]
+        scores = np.where(known, self.cover.log_likelihoods([(cells, rewards, symbols)]), 0.0)
+        self.estimator.update_many(scores.reshape(len(scores), -1, len(events)).sum(axis=2).T)
+        self._past.add(cells, rewards, symbols)
+        for tally in (self._scored, self._recent):
+            tally.add(cells[known], rewards[known], symbols[known])
+        if self._anchor is None:
+            self._anchor = self._past.typical
         if self.rounds + 1 >= 2**self.epoch:
             self._credit, self.epoch = self._predicted(), self.epoch + 1
             self._start_epoch()
@@ -103,8 +111,10 @@ class AdaptiveCovering(Estimation):
             self.estimator.check(self.cover.log_likelihoods(events))
 
     def statistic(self, decision: Any) -> float:
-        data = self._past.data
-        return self._predicted() + self._class.least_misfit(data, decision) - self._past.baseline
+        if self._anchor is None:
+            return 0.0
+        least = self._class.least_misfit(self._scored.data, decision)
+        return self._predicted() + least - self._scored.baseline(self._anchor)
 
     def keep_to(self, models: Indices) -> None:
         """Give the rest of the epoch's weight to these models, unless the data so far speak against them all."""
@@ -117,16 +127,16 @@ class AdaptiveCovering(Estimation):
     def _predicted(self) -> float:
         """The log-likelihood of all predictions, found through the model that this epoch favours."""
         favourite = int(self.estimator.shortfalls.argmin())
-        misfit = self.cover.misfits(self._recent.data)[favourite] - self._recent.baseline
+        misfit = self.cover.misfits(self._recent.data)[favourite] - self._recent.baseline(self._anchor or 0.0)
         return float(self._credit + self.estimator.shortfalls[favourite] - misfit)
 
     def _start_epoch(self) -> None:
         if (members := self._class.members()) is not None:
-            self.cover = members
+            self.cover, self._known = members, np.ones(len(self._past.counts), bool)
         else:
-            data = self._past.smoothed
-            chart = self._class.chart(self._class.fit(data))
-            models, reach = nearby(chart, data.counts, NEARBY, self._rng)
+            data, self._known = self._past.smoothed, self._past.counts > 0
+            chart = self._class.chart(self._class.estimate(data))
+            models, reach = nearby(chart, data.counts + 0.5, NEARBY, self._rng)
             plausible = smallest(self._class.cover(models).misfits(self._past.data), MAX_COVER)
             self.cover = self._class.cover([models[index] for index in plausible])
             self.rho = chart.resolution(reach, reach, 2.0 ** (-5 * self.epoch))

@@ -20,7 +20,7 @@ class ExploreOrExploit(Agent):
     """
 
     def __init__(self, epsilon: float, seed: Seed, trace: bool) -> None:
-        self.epsilon = checks.number("epsilon", epsilon, 0, 0.5, "(]")
+        self.epsilon = checks.number("epsilon", epsilon, 1e-6, 0.5)
         self.accuracy = self.epsilon / (4 + 2 * self.epsilon)
         self.round, self._rng, self.trace = 1, generator(seed), Trace() if trace else None
 
@@ -64,7 +64,7 @@ class ExploreOrExploit(Agent):
         return self._leader, rounds
 
     def _start(self, estimation: Estimation) -> None:
-        self._estimation, self._epoch = estimation, 0
+        self._estimation, self._epoch, self.shape = estimation, 0, estimation.cover[0].shape
         self._test()
 
     def _test(self) -> None:

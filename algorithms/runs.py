@@ -14,6 +14,7 @@ from graveslai.algorithms.loop import ExploreOrExploit
 from graveslai.algorithms.simulation import MAX_PLAYED, checked_checkpoints, simulate
 from graveslai.models import checks
 from graveslai.models.base import ModelClass
+from graveslai.models.checks import InputError
 from graveslai.programs.graves_lai import glc
 from graveslai.solvers.arrays import Array
 
@@ -67,7 +68,8 @@ def run(
         name: set(inspect.signature(ALGORITHMS[name]).parameters) - {"model_class", "seed", "shape"}
         for name in names
     }
-    checks.keyed("", settings, [], sorted(set().union(*known.values())))
+    for key in settings.keys() - set().union(*known.values()):
+        raise InputError(key, f"is no setting of {' or '.join(names)}; choose an algorithm that has it")
     taken = {name: {key: settings[key] for key in settings.keys() & known[name]} for name in names}
     traces: dict[str, list[Any]] = {name: [] for name in names if settings.get("trace")}
     coefficient = glc(model_class, truth).value

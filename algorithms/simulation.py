@@ -65,6 +65,7 @@ def simulate(
         raise InputError("agent", f"expected a new one, got one in round {agent.round}")
     if not isinstance(model, Model):
         raise InputError("model", f"expected a model built by its class, got {checks.shown(model)}")
+    agent.check_shape(model)
     # Ignored outcomes have a stream of their own, so that skipping them leaves the others as they are.
     informative, ignored = generator(seed).spawn(2)
     pulls: Counter[Any] = Counter()

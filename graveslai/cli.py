@@ -84,7 +84,7 @@ def _parser() -> argparse.ArgumentParser:
     option("--least-gap", type=float, metavar="GAP", help="skip the models whose least gap is smaller")
     option("--same-optimum", action="store_true", help="keep to the models that agree at the optimum")
     option("--rho", type=float, help="the resolution wanted of a built cover (1)")
-    option("--max-size", type=int, metavar="N", help="the most models in a built cover (64)")
+    option("--max-size", type=_rounds, metavar="N", help="the most models in a built cover (64)")
     option("--radius", type=float, help="how far a capped cover reaches in each coordinate")
     option("--method", help=f"{' or '.join(METHODS)} ({METHODS[0]})")
     option("--solver", help="the Pyomo solver for the MILP (highs)")
@@ -98,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     option(
         "--n-max", type=float, metavar="N", help="the greatest mass of an allocation, which the burn-in needs"
     )
+    option("--regularity", type=float, metavar="L", help="the constant of Definition D.1, where it is needed")
     option("--time-limit", type=float, metavar="SECONDS", help="for each search (30)")
 
     option = add(commands.allocate_command, "whole numbers of pulls for a horizon")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from graveslai import documents, results, tables
 from graveslai.algorithms.runs import run
+from graveslai.algorithms.simulation import RunTooLongError
 from graveslai.constants import constants
 from graveslai.logs import load_log
 from graveslai.models import checks
@@ -124,11 +125,14 @@ def verify_command(problem: Problem, result: Path) -> Output:
 
 def report_command(problem: Problem, epsilon: float = 0.1, horizon: int = 10**100, **options: Any) -> Output:
     checkpoints = [10**power for power in (3, 6, 12, 25, 50) if 10**power < horizon]
-    parts = {
-        "glc": glc_command(problem),
-        "aec": aec_command(problem, epsilon=epsilon),
-        "run": run_command(problem, **{"runs": 3, **options}, horizon=horizon, checkpoints=checkpoints),
-    }
+    parts = {"glc": glc_command(problem), "aec": aec_command(problem, epsilon=epsilon)}
+    try:
+        parts["run"] = run_command(
+            problem, **{"runs": 3, **options}, horizon=horizon, checkpoints=checkpoints
+        )
+    except (InputError, RunTooLongError) as error:  # the coefficients are still worth showing
+        reason = str(error)
+        parts["run"] = Output(lambda: {"unavailable": reason}, lambda: f"No run: {printable(reason)}")
     return Output(
         lambda: {name: part.document() for name, part in parts.items()},
         lambda: "\n\n\n".join(part.text() for part in parts.values()),

@@ -250,7 +250,8 @@ def _aec_result(document: object) -> AecResult:
         on_cover=fields["on_cover"],
         question=checks.built(Question, fields["question"]),
         cover=fields["cover"],
-        resolution=fields["resolution"],
+        resolution=fields["resolution"]
+        and checks.keyed("resolution", fields["resolution"], ["rho", "mu", "radius"]),
         epsilon=fields["epsilon"],
         n_max=float(_numbers("n_max", fields["n_max"])),
         tolerance=fields["tolerance"],

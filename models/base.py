@@ -238,6 +238,10 @@ class ModelClass(ABC):
         """A model of the class that explains the data well: the likeliest, unless the class says otherwise."""
         raise InputError("model", "is missing, and this class cannot fit one to data")
 
+    def estimate(self, data: Data) -> Model:
+        """Like `fit`, for smoothed data that reach every cell, and never refused."""
+        return self.fit(data)
+
     def chart(self, model: Any) -> Chart:
         """Coordinates around a model of an infinite class."""
         raise InputError("cover", "is missing, and this class cannot build one")
@@ -289,8 +293,8 @@ class ModelClass(ABC):
 def beyond_the_fit(model_class: ModelClass, data: Data, decision: Any) -> float:
     """`least_misfit` for a class that is convex in its natural parameters, by Pythagoras at the likeliest model."""
     try:
-        fitted = model_class.fit(data)
-    except InputError:  # the data do not fix one yet
+        fitted = model_class.fit(data.everywhere())
+    except InputError:  # no finite parameter is likeliest yet
         return 0.0
     misfit = float(model_class.cover([fitted]).misfits(data)[0])
     if ((fitted.visits(decision) > 0) != fitted.optimal).any():

@@ -67,6 +67,16 @@ class Data:
             np.add.at(symbols, (played, seen), given != -1)
         return cls(counts, np.bincount(played, values, size) / np.maximum(counts, 1), symbols)
 
+    @classmethod
+    def unchecked(cls, **fields: object) -> "Data":
+        data = cls.__new__(cls)
+        vars(data).update(fields)
+        return data
+
+    def everywhere(self) -> "Data":
+        """With a speck of a visit to every decision, which settles what the rest leave open."""
+        return self.unchecked(**vars(self) | {"counts": self.counts + 1e-9})
+
     def rewards(self, family: Family, size: int | None = None, every: bool = False) -> Array:
         """The means, checked for a fit over `size` decisions, of which `every` one may have to be played."""
         checks.length("counts", self.counts, size or len(self.counts), "decision")

@@ -63,6 +63,10 @@ class Family(ABC):
     def can_yield(self, rewards: Values) -> Mask | bool:
         """Whether some member of the family gives each of these finite rewards."""
 
+    def smoothed(self, sums: Values, counts: Values, typical: float) -> Values:
+        """An estimate of the mean under which every reward is possible."""
+        return sums / counts
+
     def sub_gaussian(self, least: Array, most: Array) -> Array:
         """A ``V²`` with ``P(|L - E L| >= x) <= 2 exp(-x²/V²)`` for log-likelihood ratios in this range."""
         return np.where(self.same(least, most), 0.0, np.inf)
@@ -191,6 +195,9 @@ class Bernoulli(Family):
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
         return float(rng.random() < mean)
 
+    def smoothed(self, sums: Values, counts: Values, typical: float) -> Values:
+        return (sums + 0.25) / (counts + 0.5)
+
     def can_yield(self, rewards: Values) -> Mask | bool:
         return (rewards == 0) | (rewards == 1)
 
@@ -203,7 +210,7 @@ class Bernoulli(Family):
 class Poisson(Family):
     """Counts."""
 
-    name, mean_range, reward_range = "poisson", "a mean from 0 to 1e15", "a whole number of 0 or more"
+    name, mean_range, reward_range = "poisson", "a mean from 0 to 1e15", "a whole number from 0 to 1e15"
     low, high = 0.0, 1e15
 
     def kl(self, mean: Values, other: Values, offset: Values = 0.0) -> Array:
@@ -230,10 +237,13 @@ class Poisson(Family):
         return error + largest * math.log1p(error / least) if least > 0 else math.inf
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
-        return float(rng.poisson(mean))
+        return min(float(rng.poisson(mean)), self.high)
+
+    def smoothed(self, sums: Values, counts: Values, typical: float) -> Values:
+        return np.minimum((sums + 0.5) / counts, self.high)
 
     def can_yield(self, rewards: Values) -> Mask | bool:
-        return (rewards >= 0) & (rewards % 1 == 0)
+        return (rewards >= 0) & (rewards <= self.high) & (rewards % 1 == 0)
 
 
 class Exponential(Family):
@@ -264,6 +274,9 @@ class Exponential(Family):
 
     def draw(self, mean: float, decision: int, rng: np.random.Generator) -> float:
         return rng.exponential(mean)
+
+    def smoothed(self, sums: Values, counts: Values, typical: float) -> Values:
+        return np.where(sums > 0, sums / counts, typical)
 
     def can_yield(self, rewards: Values) -> Mask | bool:
         return rewards >= 0

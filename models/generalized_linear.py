@@ -14,12 +14,13 @@ from graveslai.models.data import Data
 from graveslai.models.families import Bernoulli, family_named
 from graveslai.models.gaussian_link import GaussianLinkAlternatives
 from graveslai.models.linear import Linear
-from graveslai.models.links import LINKS
+from graveslai.models.links import LINKS, Link
 from graveslai.models.logistic import LogisticAlternatives
 from graveslai.models.shifts import ShiftAlternatives
 from graveslai.solvers.arrays import Array
 
 _FLATTEST = 1e-9
+_WIDEST_GUESS = 4.0
 _MAX_FIT_STEPS = 200
 
 
@@ -79,7 +80,7 @@ class GeneralizedLinear(Linear):
         if self.link is None or isinstance(self.family, Bernoulli):
             return super().least_misfit(data, decision)
         try:
-            fitted = self.fit(data)
+            fitted = self.fit(data.everywhere())
         except InputError:
             return 0.0
         if fitted.optimal.sum() > 1 or not fitted.optimal[decision]:
@@ -97,17 +98,32 @@ class GeneralizedLinear(Linear):
         """Fisher scoring. For Gaussian rewards it finds a local maximum of the likelihood."""
         if self.link is None:
             return super().fit(data)
-        means, scores = data.rewards(self.family, self.size), np.zeros(len(self.arms))
+        theta, converged = self._scoring(self.link, data.rewards(self.family, self.size), data.counts)
+        if not converged:
+            raise InputError("means", "no finite theta is likeliest; gather more data, or set theta_bounds")
+        return self.model(theta)
+
+    def estimate(self, data: Data) -> BanditModel:
+        if self.link is None:
+            return self.fit(data)
+        least, most = self.link.mean(np.array([-_WIDEST_GUESS, _WIDEST_GUESS]))
+        return self.model(
+            self._scoring(self.link, data.rewards(self.family).clip(least, most), data.counts)[0]
+        )
+
+    def _scoring(self, link: Link, means: Array, counts: Array) -> tuple[Array, bool]:
+        """The last θ at which the link is not flat, and whether the steps settled there."""
+        theta = self.allowed.fitted(self.arms, np.zeros(len(means)), counts)
         for _ in range(_MAX_FIT_STEPS):
-            predicted, slopes = self.link.mean(scores), self.link.slope(scores)
-            if slopes.min() < _FLATTEST:
+            scores = self.arms @ theta
+            predicted, slopes = link.mean(scores), np.maximum(link.slope(scores), _FLATTEST)
+            precisions = counts * slopes**2 / self.family.variance(predicted)
+            step = self.allowed.fitted(self.arms, scores + (means - predicted) / slopes, precisions) - theta
+            change = np.abs(self.arms @ step)
+            if (change * np.sqrt(counts / counts.max())).max() < 1e-9:
+                return theta, True
+            step /= max(1.0, change.max())
+            if link.slope(scores + self.arms @ step).min() < 10 * _FLATTEST:
                 break
-            wanted = scores + (means - predicted) / slopes
-            theta = self.allowed.fitted(
-                self.arms, wanted, data.counts * slopes**2 / self.family.variance(predicted)
-            )
-            change = self.arms @ theta - scores
-            if np.abs(change).max() < 1e-9:
-                return self.model(theta)
-            scores = scores + change / max(1.0, np.abs(change).max())
-        raise InputError("means", "no finite theta is likeliest; gather more data, or set theta_bounds")
+            theta = theta + step
+        return theta, False

@@ -70,10 +70,10 @@ class TabularMdp(CoveredMdpClass):
         )
 
     def tally(self, shape: tuple[int, ...]) -> Tally:
-        if self.bounds.p_min == 0 or shape[0] == 1:
-            raise InputError(
-                "p_min", "must be positive, with 2 steps or more, for this class to be learned online"
-            )
+        if self.bounds.p_min == 0:
+            raise InputError("p_min", "must be positive for this class to be learned online")
+        if shape[0] == 1:
+            raise InputError("rewards", "have one step, so learn them as a bandit or a contextual bandit")
         return super().tally(shape)
 
     def fit(self, data: Data) -> Model:

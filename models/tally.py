@@ -4,24 +4,20 @@ import math
 
 import numpy as np
 
-from graveslai.models import checks
 from graveslai.models.data import Data
 from graveslai.models.families import Family
 from graveslai.solvers.arrays import Array, Indices
 
 
 class Tally:
-    """Running sums of what each cell has given."""
-
-    _PRIOR_VISITS = 0.5
-    _ANY_MEAN = 0.5  # one that every family has
+    """What each cell has given so far."""
 
     def __init__(self, family: Family, shape: tuple[int, ...], symbols: int) -> None:
         self._family, self._shape, cells = family, shape, math.prod(shape)
-        self._counts, self._sums, self._symbols = np.zeros(cells), np.zeros(cells), np.zeros((cells, symbols))
+        self.counts, self._sums, self._symbols = np.zeros(cells), np.zeros(cells), np.zeros((cells, symbols))
 
     def add(self, cells: Indices, rewards: Array, symbols: Indices) -> None:
-        np.add.at(self._counts, cells, 1.0)
+        np.add.at(self.counts, cells, 1.0)
         np.add.at(self._sums, cells, rewards)
         if self._symbols.size:
             np.add.at(self._symbols, (cells, symbols), 1.0)
@@ -30,32 +26,28 @@ class Tally:
         return Tally(self._family, self._shape, self._symbols.shape[1])
 
     @property
+    def typical(self) -> float:
+        """The mean of all rewards, moved inside the family's range."""
+        visits = self.counts.sum()
+        return float(self._family.smoothed(self._sums.sum(), visits, 0.5)) if visits else 0.5
+
+    @property
     def data(self) -> Data:
-        return self._as_data(self._counts, self._means(0.0))
+        """The empirical means. A cell that was never visited has the typical one."""
+        means = np.where(self.counts > 0, self._sums / np.maximum(self.counts, 1), self.typical)
+        # An exponential reward can be 0, but no mean can.
+        return self._as_data(means if self._family.convex else np.maximum(means, 1e-12 * self.typical))
 
     @property
     def smoothed(self) -> Data:
-        """With half a visit added to every cell, so that some model inside the class always fits."""
-        return self._as_data(self._counts + self._PRIOR_VISITS, self._means(self._PRIOR_VISITS))
+        """Data that some model inside the class always fits."""
+        means = self._family.smoothed(self._sums, np.maximum(self.counts, 1), self.typical)
+        return self._as_data(np.where(self.counts > 0, means, self.typical)).everywhere()
 
-    @property
-    def baseline(self) -> float:
-        """The misfit of a fixed mean. Less this, misfits are negative log-likelihoods, which add up over data."""
-        return float(self._counts @ self._family.kl(self._means(0.0), self._ANY_MEAN))
+    def baseline(self, mean: float) -> float:
+        """The misfit of one mean for all. Less this, misfits are negative log-likelihoods, which add up."""
+        return float(self.counts @ self._family.kl(np.asarray(self.data.means), mean))
 
-    def _means(self, prior: float) -> Array:
-        counts = self._counts + prior
-        means = np.where(
-            counts > 0, (self._sums + prior * self._ANY_MEAN) / np.maximum(counts, 0.1), self._ANY_MEAN
-        )
-        return means if self._family.convex else np.maximum(means, 1 / checks.LARGEST)
-
-    def _as_data(self, counts: Array, means: Array) -> Data:
-        data = Data.__new__(Data)  # these sums need no checks
-        vars(data).update(
-            shape=self._shape,
-            counts=counts.copy(),
-            means=means,
-            symbols=self._symbols.copy() if self._symbols.size else None,
-        )
-        return data
+    def _as_data(self, means: Array) -> Data:
+        symbols = self._symbols.copy() if self._symbols.size else None
+        return Data.unchecked(counts=self.counts.copy(), means=means, symbols=symbols, shape=self._shape)

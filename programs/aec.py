@@ -104,7 +104,7 @@ def aec(
         divergence, hull, least_gap, same_optimum: see `Question`.
         method: ``branching``, or ``milp`` for the epigraph program in the Pyomo `solver`.
         time_limit: seconds after which the search stops with the bracket that it has reached. There is
-            none by default, except 60 on the default cover of an infinite class.
+            none by default, except 60 on a cover from `make_cover`.
 
     These models share no allocation, and differ by a divergence of 2 at either decision:
 
@@ -120,7 +120,6 @@ def aec(
     method = checks.choice("method", method, METHODS)
     epsilon, limit = checked_accuracy(epsilon, n_max)
     question = Question(divergence, hull, least_gap, same_optimum)
-    listed = default_cover(model_class, model, cover)
     model_class, models = playable(model_class, checked_cover(model_class, listed))
     table = question.table(models, checked_reference(model_class, models, model, weights, reference))
     sharing = Sharing(Regions(model_class, models, epsilon, limit))
@@ -149,10 +148,8 @@ def aec(
         certificate,
         on_cover=listed is not None,
         question=question,
-        cover=[dict(each.fields) for each in listed] if isinstance(listed, ModelCover) else None,
-        resolution={name: getattr(listed, name) for name in ("rho", "mu", "radius")}
-        if isinstance(listed, ModelCover)
-        else None,
+        cover=[dict(each.fields) for each in built] if built else None,
+        resolution={"rho": built.rho, "mu": built.mu, "radius": built.radius} if built else None,
         epsilon=epsilon,
         n_max=limit,
         tolerance=tolerance,

@@ -88,9 +88,11 @@ def make_cover(
         return ModelCover(whole, chart.resolution(error, reach, mu), mu, np.inf)
     if max_size is None:
         size = (
-            f"about 1e{log_size:.0f} models, where {room:,} fit" if error else "no finite size in this class"
+            f"about 1e{log_size:.0f} models, where {room:,} fit" if error else "no size that can be counted"
         )
-        raise InputError("rho", f"a cover at {rho:g} has {size}; raise rho, bound the class, or set max_size")
+        raise InputError(
+            "rho", f"a cover at {rho:g} has {size}; raise rho, narrow the bounds, or set max_size"
+        )
 
     default = 1.5 * (float(centre.gaps.max()) or 1.0) / chart.lever
     radius = default if radius is None else checks.number("radius", radius, 0, np.inf, "()")

@@ -44,7 +44,8 @@ class OfflineProgram:
         self, alternatives: Alternatives, model: Model, limits: SideConstraints, deadline: Deadline
     ) -> None:
         self.alternatives, self.limits, self.deadline = alternatives, limits, deadline
-        self.model, self.glc = model, (glc := solve_glc(alternatives, model, TOLERANCE, deadline))
+        self.model = model
+        self.glc = glc = solve_glc(alternatives, model, TOLERANCE, deadline)
         self.target = math.log(limits.horizon)
         self._information_name = f"an information of log T = {self.target:.4g}"
         limit = np.where(

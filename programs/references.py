@@ -43,6 +43,8 @@ class Question:
     def table(self, cover: Cover, reference: Model | Array) -> Array:
         """``d`` (models, cells). A model that the supremum skips is infinitely far away."""
         if isinstance(reference, Model):
+            if self.hull:
+                raise InputError("hull", "needs weights, to mix the models by")
             table = (
                 cover.divergences_from(reference)
                 if self.divergence == "kl"

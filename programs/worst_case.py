@@ -133,19 +133,15 @@ def burn_in(
     """Theorem 3.1, as ``(T, probability)``.
 
     After T rounds or fewer, any algorithm misses Λ(M; ε, n_max) with at least that probability, for some
-    model M of the cover. Both are 0 if a model has a glc of 0, so leave those out of `cover`.
+    model M of the cover. Models with a glc of 0 are left out, as Remark 3.1 advises.
     """
     epsilon = checks.number("epsilon", epsilon, 0, 0.5, "()")
     n_max = checks.number("n_max", n_max, 0, np.inf, "()")
     cover = default_cover(model_class, model, cover)
     models = checked_cover(model_class, cover)
-    delta = (
-        epsilon
-        / 2
-        * min(1.0, *(glc(model_class, models[index]).lower / n_max for index in range(len(models))))
-    )
-    if delta == 0:
-        return 0.0, 0.0
-    return delta / 8 * worst_case_aec(
-        model_class, epsilon=2 * epsilon, cover=cover, time_limit=time_limit
-    ).lower, delta / 6
+    bounds = [(glc(model_class, models[index]).lower, models[index]) for index in range(len(models))]
+    if not (costly := [each for lower, each in bounds if lower > 0]):
+        raise checks.InputError("cover", "has no model with a positive glc, so the theorem gives no burn-in")
+    delta = epsilon / 2 * min(1.0, *(lower / n_max for lower, _ in bounds if lower > 0))
+    worst = worst_case_aec(model_class, epsilon=2 * epsilon, cover=costly, time_limit=time_limit)
+    return delta / 8 * worst.lower, delta / 6

@@ -88,15 +88,19 @@ def test_the_statistic_is_that_of_the_paper_over_the_whole_class(name):
     model_class, fields = PROBLEMS[name]
     model, rng = model_class.adopt(fields), np.random.default_rng(0)
     agent, history, predicted = gl.AE2Star(model_class, seed=0, shape=model.shape), [], 0.0
-    estimation = agent._estimation
+    estimation, visited = agent._estimation, set()
     while agent.explore_rounds < 255:
         if agent.exploiting:
             agent.skip_to(10**300)
         if agent.explore_rounds & (agent.explore_rounds + 1) == 0:
             cover, log_weights = estimation.cover, np.where(estimation.estimator.weights > 0, 0, -np.inf)
+            known = set(visited)
         decision = agent.ask()
-        history.append(cover.events(decision, *(outcome := model.draw(decision, rng))))
-        agent.tell(decision, *outcome)
+        agent.tell(decision, *(outcome := model.draw(decision, rng)))
+        visited.add(decision)
+        if decision not in known and name != "finite":
+            continue
+        history.append(cover.events(decision, *outcome))
         scores, weights = cover.log_likelihoods(history[-1]), np.exp(log_weights - log_weights.max())
         predicted, log_weights = predicted + weights @ scores / weights.sum(), log_weights + scores / 2
     axis = np.linspace(-1, 1.5, 51)
@@ -180,3 +184,41 @@ def test_refusals(build, field):
     with pytest.raises(gl.InputError) as refusal:
         build()
     assert refusal.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("model_class", "model"),
+    [
+        (gl.Unstructured(sigma=0.01), [0.01, 0]),
+        (gl.Unstructured(), [1e6 + 1, 1e6]),
+        (gl.Unstructured(), [100, 99, 0]),
+        (gl.Unstructured("poisson"), [1000, 950]),
+        (gl.Unstructured("exponential"), [3e-6, 1e-6]),
+        (gl.Linear(np.eye(2)), [101, 100]),
+    ],
+)
+def test_the_rewards_location_and_scale_do_not_matter(model_class, model):
+    agent, truth = gl.AE2Star(model_class, seed=0, shape=len(model)), model_class.model(model)
+    pulls = gl.simulate(agent, truth, 1e9, seed=0, max_played=20_000).pulls
+    assert pulls[1] < 10 * gl.glc(model_class, truth).allocation[1] * math.log(1e9)
+
+
+def test_bounds_can_rule_out_an_arm_that_is_never_played():
+    model_class = gl.Linear(np.eye(2), theta_bounds=[[0, 2], [-0.1, 0.1]])
+    assert gl.run(model_class, [1, 0], "ae2", least_gap=0.4, horizon=1e9, max_played=4000).regret["ae2"] < 200
+
+
+def test_an_agent_plays_only_models_of_its_shape():
+    with pytest.raises(gl.InputError, match="the agent plays"):
+        gl.simulate(gl.AE2Star(gl.Unstructured(), shape=2), gl.Unstructured().model([0, 0, 1]), 100)
+
+
+@pytest.mark.parametrize(("family", "reward"), [("exponential", 0.0), ("poisson", 1e15)])
+def test_a_reward_at_the_end_of_its_range_is_survived(family, reward):
+    model_class = gl.Unstructured(family)
+    agent, rng = gl.AE2Star(model_class, shape=2, seed=0), np.random.default_rng(0)
+    for _ in range(3):
+        agent.tell(0, reward)
+    for _ in range(50):
+        agent.tell(decision := agent.ask(), *model_class.model([2, 1]).draw(decision, rng))
+    assert math.isfinite(agent.statistic)

@@ -230,7 +230,7 @@ def test_logs_as_people_save_them(write, text):
         ("decision,reward,count\n0,1,5\n", "both a reward and a count"),
         ("decision,reward\n0,1\n3,1\n", "line 3, decision: expected a whole number from 0 to 2"),
         ("decision,reward\n0,1\n\n1,\n", "line 4, reward: expected a number, got ''"),
-        ("decision,reward\n0,0.5\n", "line 2, reward: expected a whole number of 0 or more"),
+        ("decision,reward\n0,0.5\n", "line 2, reward: expected a whole number from 0"),
         ("decision,reward\n0,1,5\n", "line 2: has 3 values under 2 headers"),
         ("decision;reward\n0;1.234\n", "cannot mark thousands"),
         ("decision,arm,reward\n0,1,1\n", "more than one column for the decision"),

@@ -60,7 +60,7 @@ def test_a_whole_cover_meets_definition_2_1(model_class, draw):
     ("bounds", "settings", "message"),
     [
         ([0, 1], {"rho": 0.01, "max_size": None}, r"about 1e\d\d models.*raise rho"),
-        (None, {"max_size": None}, "no finite size"),
+        (None, {"max_size": None}, "no size that can be counted"),
         (None, {"max_size": 10**12}, "would not fit in memory; set it to"),
     ],
 )
