@@ -21,7 +21,7 @@ from graveslai.solvers.arrays import Array
 
 _FLATTEST = 1e-9
 _WIDEST_GUESS = 4.0
-_MAX_FIT_STEPS = 200
+_MAX_FIT_STEPS = 50
 
 
 class GeneralizedLinear(Linear):
@@ -120,7 +120,7 @@ class GeneralizedLinear(Linear):
             precisions = counts * slopes**2 / self.family.variance(predicted)
             step = self.allowed.fitted(self.arms, scores + (means - predicted) / slopes, precisions) - theta
             change = np.abs(self.arms @ step)
-            if (change * np.sqrt(counts / counts.max())).max() < 1e-9:
+            if (change * np.sqrt(counts / counts.max())).max() < 1e-8:
                 return theta, True
             step /= max(1.0, change.max())
             if link.slope(scores + self.arms @ step).min() < 10 * _FLATTEST:

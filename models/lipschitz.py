@@ -110,10 +110,14 @@ class ConeAlternatives(MeetingAlternatives):
         rivals, bound = self.rivals.nonzero()[0], np.inf
         steps = int(np.clip(2**24 / len(weights) ** 2, 32, 1024))
         grid = self.least_gap * np.linspace(0, 1, steps + 1) ** 4
-        for falling, far in zip(self.cost_of_falling(weights, grid[:-1]), grid[1:], strict=True):
-            bound = min(
-                bound, falling + activity(self._rising(rivals, np.full(len(rivals), far)), weights).min()
+        falling = self.cost_of_falling(weights, grid[:-1])
+        for part in np.array_split(np.arange(steps), 1 + steps * len(rivals) * len(weights) // _BLOCK):
+            if not len(part) or falling[part[0]] >= bound:
+                continue
+            rising = activity(
+                self._rising(np.tile(rivals, len(part)), grid[part + 1].repeat(len(rivals))), weights
             )
+            bound = min(bound, (falling[part, None] + rising.reshape(len(part), -1)).min())
         return float(bound)
 
     def _rising(self, rivals: Indices, drops: Array) -> Array:
