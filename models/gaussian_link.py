@@ -13,7 +13,7 @@ from graveslai.solvers.metric import Metric, nearest_ties
 
 MAX_SPLITS = 400
 _QUICK_SPLITS = 6
-_CLOSED = 2e-7
+_CLOSED = 1e-7
 _GRID = np.linspace(0.0, 1.0, 257)[:, None]
 
 
@@ -32,6 +32,8 @@ class _Box(NamedTuple):
 class GaussianLinkAlternatives(LinkedAlternatives):
     """A move ``v`` of a score ``u`` costs ``(link(u + v) − link(u))² / 2σ²``, which levels off."""
 
+    _last: tuple[Array, tuple[float, Cuts]] | None = None
+
     def losses(self, moves: Array, cells: Indices | slice = slice(None)) -> Array:
         return self._changes(moves, cells) ** 2 * self._precisions(cells) / 2
 
@@ -40,7 +42,13 @@ class GaussianLinkAlternatives(LinkedAlternatives):
         return self._changes(moves, cells) * slopes * precisions, slopes * slopes * precisions
 
     def information(self, weights: Array) -> float:
-        return self.branch(weights)[0]
+        return self.proof(weights)[0]
+
+    def proof(self, weights: Array) -> tuple[float, Cuts]:
+        """`branch` with its whole budget. The last answer is kept, as it is often asked for again."""
+        if self._last is None or not np.array_equal(self._last[0], weights):
+            self._last = weights.copy(), self.branch(weights)
+        return self._last[1]
 
     def reaches(self, weights: Array, level: float) -> bool:
         found = activity(self.closest(weights, 1).rows, self.capped(weights)).min(initial=np.inf)

@@ -143,11 +143,11 @@ def certified(
     used = certificate.weights > 0
     certificate = Certificate(certificate.alternatives[used], certificate.weights[used])
     lower = proved_lower(alternatives, model, certificate)
-    proved = _feasible_multiple(alternatives, model.cone.settled(allocation))
+    proved = _feasible_multiple(alternatives, model.cone.settled(allocation), tolerance)
     if alternatives.curved and not closed(lower, cost_of(proved, model.gaps), 0.01):
         # Zero weights make the oracle's own problem singular, which can spoil its bound.
         speck = cost_of(allocation, model.gaps) * tolerance / 4 / model.gaps.sum()
-        blurred = _feasible_multiple(alternatives, model.cone.settled(allocation + speck))
+        blurred = _feasible_multiple(alternatives, model.cone.settled(allocation + speck), tolerance)
         if cost_of(blurred, model.gaps) < cost_of(proved, model.gaps) * (1 - tolerance):
             proved = blurred
     allocation, upper = proved, cost_of(proved, model.gaps)
@@ -160,14 +160,14 @@ def certified(
     return GlcResult(lower, upper, status, allocation, certificate, tolerance)
 
 
-def _feasible_multiple(alternatives: Alternatives, allocation: Array) -> Array:
+def _feasible_multiple(alternatives: Alternatives, allocation: Array, tolerance: float) -> Array:
     """The least multiple of `allocation` whose information is proved to be 1; all infinite if there is none."""
     information = alternatives.information(allocation)
     if information == np.inf:  # then a trace does as well, and no mass at all may
         nothing = np.where(allocation == np.inf, np.inf, 0.0)
         needs_traces = (allocation > nothing).any() and alternatives.information(nothing) < np.inf
         return np.maximum(nothing, np.minimum(allocation, TRACE)) if needs_traces else nothing
-    if not alternatives.exact and abs(information - 1) <= 1e-10:
+    if not alternatives.exact and 1 - 1e-10 <= information <= 1 + tolerance / 3:
         return allocation
     # A bound that is not exact need not scale with the weights, so it is asked again.
     for margin in (0.0,) if alternatives.exact else (0.0, 1e-8, 1e-7, 1e-5, 1e-3, 1e-1):

@@ -1,7 +1,5 @@
 """A link whose local search can miss alternatives: branching finds those, and cutting planes take them in."""
 
-import numpy as np
-
 from graveslai.models.base import Model
 from graveslai.models.gaussian_link import GaussianLinkAlternatives
 from graveslai.programs.design import on_a_working_set
@@ -17,13 +15,14 @@ _MAX_ROUNDS = 6
 def _with_what_branching_finds(
     alternatives: GaussianLinkAlternatives, model: Model, tolerance: float, deadline: Deadline
 ) -> tuple[Array, Certificate]:
-    # Newton's method is usually right, and then one branching confirms it.
-    allocation, certificate = on_a_working_set(alternatives, model, tolerance, deadline)
+    # Newton's method is usually right. With a little to spare, one branching then proves its allocation.
+    allocation, certificate = on_a_working_set(alternatives, model, tolerance / 2, deadline)
+    allocation = divided(allocation, 1 / (1 + tolerance / 4))
     oracle: Oracle = alternatives.closest
     for _ in range(_MAX_ROUNDS):
-        bound, missed = alternatives.branch(allocation)
+        bound, missed = alternatives.proof(allocation)
         if deadline.passed or not len(missed.rows):
-            return divided(allocation, bound) if 0 < bound < np.inf else allocation, certificate
+            return divided(allocation, bound) if 0 < bound < 1 else allocation, certificate
         oracle = merged(oracle, missed)
         solution = covering_of(model).solve(oracle, tolerance / 2, deadline, allocation, curved=True)
         allocation, certificate = solution.point, Certificate(solution.cuts.witnesses, solution.multipliers)
