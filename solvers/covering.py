@@ -85,7 +85,7 @@ class Covering:
     def bound(self, mixture: Array, total: float) -> float:
         """The lower bound from multipliers that sum to `total` and combine their rows into `mixture`."""
         price = self.cone.best_ratio(mixture, self.costs)
-        return 0.0 if total == 0 else total / price if price else np.inf
+        return 0.0 if total == 0 else float(total / price) if price else np.inf
 
     def program(self, rows: Array, name: str = "covering", variable: str = "x") -> LinearProgram:
         """The linear program over finite `rows` that vanish on the free variables."""
