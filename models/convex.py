@@ -16,6 +16,7 @@ from graveslai.solvers.arrays import Array, Mask
 from graveslai.solvers.cvxpy_solver import solve_checked
 
 MAX_ARMS = 500
+_HEAVIEST = {"gaussian": 1e5, "bernoulli": 200.0, "poisson": 200.0}  # exponential cones are touchier
 
 
 class Convex(Unstructured):
@@ -48,7 +49,12 @@ class Convex(Unstructured):
         self._projections: dict[int, tuple[Any, Any, Any]] = {}
 
     def alternatives(self, model: BanditModel) -> Alternatives:
-        return MeansAlternatives(model, _Rivals(self, model), lambda _, means: self._breach(means) is None)
+        return MeansAlternatives(
+            model,
+            _Rivals(self, model),
+            lambda _, means: self._breach(means) is None,
+            _HEAVIEST[self.family.name],
+        )
 
     def check_structure(self, means: Array) -> None:
         if len(means) > MAX_ARMS:

@@ -69,11 +69,34 @@ class MeansAlternatives(Alternatives):
     curved, exact = True, False
 
     def __init__(
-        self, model: BanditModel, closest: Closest, holds: Callable[[BanditModel, Array], bool]
+        self,
+        model: BanditModel,
+        closest: Closest,
+        holds: Callable[[BanditModel, Array], bool],
+        heaviest: float = 1e8,
     ) -> None:
-        self._model, self._closest, self._holds = model, closest, holds
+        self._model, self._closest, self._holds, self._heaviest = model, closest, holds, heaviest
 
     def closest(self, weights: Array, count: int) -> Cuts:
+        return self._found(np.where(weights > self._cap(weights), np.inf, weights), count)
+
+    def information(self, weights: Array) -> float:
+        capped = np.where(weights < np.inf, np.minimum(weights, self._cap(weights)), np.inf)
+        return float(activity(self._found(capped, 1).rows, capped).min(initial=np.inf))
+
+    def _cap(self, weights: Array) -> Array:
+        """A heavier weight on an optimal arm would swamp the others, and magnify a routine's rounding.
+
+        Above it, alternatives are sought with that arm held still, and the information is bounded at the cap.
+        """
+        optimal = self._model.optimal
+        return np.where(
+            optimal,
+            self._heaviest * (np.where(weights > TRACE, weights, 0.0)[~optimal].max(initial=0.0) or 1.0),
+            np.inf,
+        )
+
+    def _found(self, weights: Array, count: int) -> Cuts:
         model = self._model
         if model.optimal.all():
             return Cuts(*np.empty((2, 0, len(weights))))

@@ -51,7 +51,7 @@ class Region:
     def information_needed(self, allocation: Array, n_max: float, glc: float) -> float:
         """The least information at which a normalised allocation is a member, if that is the model's glc."""
         regret = cost_of(allocation, self.model.gaps)
-        if allocation[~self.allowed].any() or (regret > 0 and glc == 0):
+        if allocation[~self.allowed].any() or (regret > 0) != (glc > 0):
             return np.inf
         return (1 - SLACK) * max(
             (1 - self.epsilon) / n_max, regret * self._rate(glc) if regret else 0.0, 1e-200

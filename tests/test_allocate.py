@@ -284,3 +284,13 @@ def test_verify_holds_pulls_to_the_files_constraints(cli, write):
     assert (
         "least[1] = 500" in cli("verify", write(PAIRS | {"constraints": {"least": [0, 500, 0]}}), result)[1]
     )
+
+
+@pytest.mark.parametrize("horizon", [1e5, 1e100])
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli", "poisson"])
+def test_convex_constraints_that_never_bind_plan_like_no_structure(family, horizon):
+    plain, loose = (
+        gl.allocate(model_class, [0.9, 0.4, 0.1], horizon=horizon).regret
+        for model_class in (gl.Unstructured(family), gl.Convex(lambda means: [means <= 5], family))
+    )
+    assert plain <= loose <= 1.05 * plain
