@@ -12,11 +12,13 @@ from graveslai.models.base import Alternatives
 from graveslai.models.checks import InputError
 from graveslai.models.custom import NUMERICAL, MeansAlternatives
 from graveslai.models.unstructured import Unstructured
-from graveslai.solvers.arrays import Array, Mask
+from graveslai.solvers.arrays import Array, Mask, activity
 from graveslai.solvers.cvxpy_solver import solve_checked
 
 MAX_ARMS = 500
-_HEAVIEST = {"gaussian": 1e5, "bernoulli": 200.0, "poisson": 200.0}  # exponential cones are touchier
+_HEAVIEST = 1e5
+_MAX_STEPS = 30
+_SHARES = np.array([0, 1, 1 / 2, 1 / 4, 1 / 16, 1 / 64])[:, None]
 
 
 class Convex(Unstructured):
@@ -53,7 +55,7 @@ class Convex(Unstructured):
             model,
             _Rivals(self, model),
             lambda _, means: self._breach(means) is None,
-            _HEAVIEST[self.family.name],
+            _HEAVIEST,
         )
 
     def check_structure(self, means: Array) -> None:
@@ -115,18 +117,23 @@ class Convex(Unstructured):
 
 
 class _Rivals:
-    """The closest alternative for each rival arm, from one parametrised program for each set of fixed means."""
+    """The closest alternative for each rival arm, by Newton's method on one parametrised quadratic program.
+
+    Exponential cones would need a single solve, but near a divergence's minimum they are too inaccurate.
+    """
 
     def __init__(self, model_class: Convex, model: BanditModel) -> None:
         import cvxpy as cp
 
         self._model, arms = model, len(model.means)
         self._unit = float(model.gaps.max()) or 1.0
-        self._shift = cp.Variable(arms)
-        self._rival = cp.Parameter(arms)
-        self._weights = cp.Parameter(arms, nonneg=True)
+        self._shift, self._lead = cp.Variable(arms), cp.Variable()
+        self._rival, self._slopes, self._bends = (
+            cp.Parameter(arms),
+            cp.Parameter(arms),
+            cp.Parameter(arms, nonneg=True),
+        )
         self._means = model.means + self._unit * self._shift
-        self._lead = cp.Variable()
         passing = (
             self._rival @ (self._shift - model.gaps / self._unit) >= self._shift[model.optimal] + self._lead
         )
@@ -134,34 +141,65 @@ class _Rivals:
         self._programs: dict[bytes, Any] = {}
         # An arm that can at best tie makes no alternative.
         widest = cp.Problem(cp.Maximize(self._lead), [*self._constraints, self._lead <= 1])
-        self._winners = [
-            arm
-            for arm in (~model.optimal).nonzero()[0].tolist()
-            if self._solved(widest, arm) and widest.value > NUMERICAL
-        ]
+        rivals = (~model.optimal).nonzero()[0].tolist()
+        self._winners = [arm for arm in rivals if self._solved(widest, arm) and widest.value > NUMERICAL]
 
     def __call__(self, means: Array, weights: Array, optimal: Mask) -> list[Array]:
-        fixed = weights == np.inf
-        finite = np.where(fixed, 0.0, weights)
-        if fixed.tobytes() not in self._programs:
-            self._programs[fixed.tobytes()] = self._program(fixed)
-        raising = self._model.family.kl(means, means.max()) * finite
-        self._weights.value = finite / (raising[raising < np.inf].max() or finite.max() or 1.0)
-        program = self._programs[fixed.tobytes()]
-        return [self._means.value for arm in self._winners if self._solved(program, arm)]
-
-    def _program(self, fixed: Mask) -> Any:
         import cvxpy as cp
 
-        means, family = self._model.means, self._model.family
-        if family.name == "gaussian":
-            losses = cp.multiply((self._unit / family.sigma) ** 2 / 2, cp.square(self._shift))
-        elif family.name == "poisson":
-            losses = cp.kl_div(means, self._means)
-        else:
-            losses = cp.kl_div(means, self._means) + cp.kl_div(1 - means, 1 - self._means)
-        held = [self._shift[fixed] == 0] if fixed.any() else []
-        return cp.Problem(cp.Minimize(self._weights @ losses), [*self._constraints, *held, self._lead == 0])
+        fixed = weights == np.inf
+        if fixed.tobytes() not in self._programs:
+            held = [self._shift[fixed] == 0] if fixed.any() else []
+            objective = cp.Minimize(self._bends @ cp.square(self._shift) / 2 + self._slopes @ self._shift)
+            self._programs[fixed.tobytes()] = cp.Problem(
+                objective, [*self._constraints, *held, self._lead == 0]
+            )
+        found = (
+            self._closest(self._programs[fixed.tobytes()], arm, np.where(fixed, 0.0, weights))
+            for arm in self._winners
+        )
+        return [each for each in found if each is not None]
+
+    def _closest(self, program: Any, arm: int, weights: Array) -> Array | None:
+        model, family = self._model, self._model.family
+        current = None
+        # The objective is measured in what the rival's own rise would cost.
+        scale = float(weights[arm] * model.gaps[arm] ** 2 + 1e-6 * weights.max() * self._unit**2) or 1.0
+        scale /= float(np.mean(family.variance(self._inside(model.means + model.gaps / 2))))
+        for _ in range(_MAX_STEPS):
+            self._expand(
+                model.means + model.gaps * (np.arange(len(weights)) == arm) / 2
+                if current is None
+                else current,
+                weights / scale,
+            )
+            if not self._solved(program, arm):
+                return None
+            proposal: Array = np.clip(self._means.value, family.low, family.high)
+            if family.name == "gaussian":
+                return proposal
+            if current is None:
+                current = proposal
+                continue
+            trials = current + _SHARES * (proposal - current)
+            costs = activity(family.kl(model.means, trials), weights)
+            current = trials[costs.argmin()]
+            if not costs.min() < costs[0] * (1 - 1e-9):
+                break
+        return current
+
+    def _expand(self, point: Array, weights: Array) -> None:
+        """Set the objective to the second-order expansion of ``weights·KL`` at a point."""
+        means, variance, point = self._model.means, self._model.family.variance, self._inside(point)
+        growth = (variance(point, 1.0) - variance(point, -1.0)) / 2  # exact, as the variance is a quadratic
+        slopes = (point - means) / variance(point)
+        bends = np.maximum((1 - slopes * growth) / variance(point), 0.0)
+        self._bends.value = weights * bends * self._unit**2
+        self._slopes.value = weights * (slopes - bends * (point - means)) * self._unit
+
+    def _inside(self, point: Array) -> Array:
+        family, margin = self._model.family, 1e-4 * self._unit
+        return np.asarray(point.clip(family.low + margin, family.high - margin))
 
     def _solved(self, program: Any, arm: int) -> bool:
         self._rival.value = np.eye(1, self._rival.size, arm)[0]

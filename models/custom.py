@@ -104,6 +104,9 @@ class MeansAlternatives(Alternatives):
         found = np.where(
             (weights == np.inf) & (np.abs(found - model.means) <= _reach(model)), model.means, found
         )
+        if model.best_mean == model.family.high and (weights[model.optimal] == np.inf).any():
+            # A tie at a mean of 1 has an infinite divergence, which rounding must not make finite.
+            found = np.where(found >= model.best_mean - _reach(model), model.best_mean, found)
         self._check_overtaken("closest_alternatives()", found)
         cuts = Cuts(model.family.divergence(model.means, found), found)
         return cuts.take(smallest(activity(cuts.rows, weights), count))

@@ -122,8 +122,9 @@ def test_revealing_arms_pay_nothing_and_bandit_arms_show_nothing():
 
 
 @pytest.mark.parametrize("family", FAMILIES[:3])
-def test_convex_constraints_give_the_lipschitz_value(family):
-    points, distances, means = lipschitz_instance(1, 5)
+@pytest.mark.parametrize("seed", [1, 4, 7, 13])
+def test_convex_constraints_give_the_lipschitz_value(family, seed):
+    points, distances, means = lipschitz_instance(seed, 3 + seed % 4)
     by_constraints = gl.Convex(lambda m: [m[:, None] - m[None, :] <= 0.8 * distances], family)
     assert proved(by_constraints, means).value == pytest.approx(
         gl.glc(gl.Lipschitz(points, 0.8, family), means).value, rel=1e-5
@@ -201,3 +202,9 @@ def test_the_example_of_an_own_class(capsys):
 def test_a_model_outside_its_class_is_refused(build, message):
     with pytest.raises(gl.InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("means", [[1, 0.5, 0], [0.5, 0, 0.2], [2e-4, 1e-4, 0]])
+def test_convex_constraints_at_the_ends_of_the_range(means):
+    expected = gl.glc(gl.Unstructured("bernoulli"), means).value
+    assert proved(gl.Convex(lambda m: [m <= 5], "bernoulli"), means).value == pytest.approx(expected)
