@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graveslai.models.base import Model
-from graveslai.models.families import Family
+from graveslai.models.families import Family, draw_category
 from graveslai.solvers.arrays import Array
 from graveslai.solvers.cone import Cone
 
@@ -37,8 +37,7 @@ class BanditModel(Model):
         reward = self.family.draw(self.means.item(decision), decision, rng)
         if self.observations is None:
             return reward, None
-        cumulative = self.observations[decision].cumsum()
-        return reward, int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
+        return reward, draw_category(self.observations[decision], rng)
 
     def matches(self, other: Model) -> bool:
         return (

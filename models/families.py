@@ -288,6 +288,12 @@ class Exponential(Family):
 _FAMILIES: dict[str, type[Family]] = {kind.name: kind for kind in (Gaussian, Bernoulli, Poisson, Exponential)}
 
 
+def draw_category(chances: Array, rng: np.random.Generator) -> int:
+    """One position, drawn with these `chances`."""
+    cumulative = chances.cumsum()
+    return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
+
+
 def family_named(family: str, sigma: ArrayLike | None = None) -> Family:
     """The family of that name. Only `gaussian` takes a `sigma`."""
     name = checks.choice("family", family, _FAMILIES)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graveslai.models.checks import InputError
-from graveslai.solvers.arrays import TRACE, Array, Indices, Mask
+from graveslai.solvers.arrays import TRACE, Array, Indices, Mask, ordinary
 from graveslai.solvers.cone import Cone, Menu
 from graveslai.solvers.linear_program import Rows
 
@@ -98,7 +98,7 @@ class Flows(Cone):
         """Feed each state that gives more than it gets, then pass on what any gets and does not give."""
         given = np.where(self.reachable, point, 0.0).reshape(self.shape)
         free = (given == np.inf).any(axis=2)
-        flow = np.where((given > TRACE) & (given < np.inf), given, 0.0)
+        flow = np.where(ordinary(given), given, 0.0)
         for step in range(self.shape[0] - 1, 0, -1):
             leaving = np.where(free[step], 0.0, flow[step].sum(axis=1))
             if leaving.any():
@@ -201,7 +201,7 @@ class Flows(Cone):
 
     def _decomposed(self, point: Array) -> Iterator[tuple[Indices, float, Array]]:
         """Follow the largest remaining entry at each state, and take away as much of that policy as fits."""
-        whole = np.where((point > TRACE) & (point < np.inf), point, 0.0)
+        whole = np.where(ordinary(point), point, 0.0)
         left, free = whole.copy(), (point == np.inf).reshape(self.shape)
         fallback = np.where(free.any(axis=2), free.argmax(axis=2), self.default)
         while left.any():

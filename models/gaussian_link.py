@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graveslai.models.linked import LinkedAlternatives
-from graveslai.solvers.arrays import TRACE, Array, Indices, activity
+from graveslai.solvers.arrays import Array, Indices, activity, ordinary
 from graveslai.solvers.covering import Cuts
 from graveslai.solvers.metric import Metric, nearest_ties
 
@@ -60,7 +60,7 @@ class GaussianLinkAlternatives(LinkedAlternatives):
         This is branch and bound on the moves, with a quadratic minorant of each loss on each box.
         """
         weights = self.capped(weights)
-        cells = ((weights > TRACE) & (weights < np.inf)).nonzero()[0]
+        cells = ordinary(weights).nonzero()[0]
         found = self.closest(weights, 1).rows
         best = float(activity(found, weights).min(initial=np.inf))
         missed = np.empty((0, len(self.theta)))

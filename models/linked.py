@@ -10,7 +10,7 @@ from graveslai.models.bandit import BanditModel
 from graveslai.models.links import Link
 from graveslai.models.parameters import Polytope
 from graveslai.models.shifts import ShiftAlternatives
-from graveslai.solvers.arrays import TRACE, Array, Indices
+from graveslai.solvers.arrays import TRACE, Array, Indices, ordinary
 from graveslai.solvers.interior_point import Linearisation
 from graveslai.solvers.metric import Metric, Nearest, Ties, nearest_ties
 
@@ -45,7 +45,7 @@ class LinkedAlternatives(ShiftAlternatives):
         return np.asarray(self.losses(moves, cells) @ weights)
 
     def relaxed(self, weights: Array) -> Ties:
-        metric, cells = self._metric(weights, np.zeros(len(weights))), _finite_support(weights)
+        metric, cells = self._metric(weights, np.zeros(len(weights))), ordinary(weights).nonzero()[0]
         bounds, linear_shifts = nearest_ties(metric, self.targets, self.margins)
         rivals = ((bounds > 0) & (bounds < np.inf)).nonzero()[0]
         points, vectors = np.zeros((len(bounds), metric.seen.shape[1])), self.features[cells] @ metric.seen
@@ -62,7 +62,7 @@ class LinkedAlternatives(ShiftAlternatives):
 
     def constrained(self, rival: int, weights: Array) -> Nearest:
         """Sequential quadratic programming."""
-        (matrix, limits), cells = self.constraints(rival), _finite_support(weights)
+        (matrix, limits), cells = self.constraints(rival), ordinary(weights).nonzero()[0]
         first = self._metric(weights, np.zeros(len(weights))).nearest(matrix, limits)
         if first.point is None or not len(cells):
             return first._replace(bound=np.inf if first.bound == np.inf else 0.0)
@@ -155,7 +155,3 @@ class LinkedAlternatives(ShiftAlternatives):
                 break
             shares[worse] /= 3
         return shares
-
-
-def _finite_support(weights: Array) -> Indices:
-    return ((weights > TRACE) & (weights < np.inf)).nonzero()[0]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from graveslai.models import checks
 from graveslai.models.base import Model, ModelClass
 from graveslai.models.checks import InputError
-from graveslai.models.families import Family, family_named
+from graveslai.models.families import Family, draw_category, family_named
 from graveslai.models.flows import Flows, Policy, action_values, named
 from graveslai.models.tally import Tally
 from graveslai.solvers.arrays import Array, Indices, Mask
@@ -97,8 +97,7 @@ class MdpModel(Model):
         policy, states, rewards = checked_policy(decision, self.rewards.shape), [], []
         chances = self.initial
         for step, actions in enumerate(policy):
-            cumulative = chances.cumsum()
-            states.append(state := int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right")))
+            states.append(state := draw_category(chances, rng))
             rewards.append(self.family.draw(self.rewards.item(step, state, actions[state]), 0, rng))
             if step < len(self.transitions):
                 chances = self.transitions[step, state, actions[state]]

@@ -191,11 +191,7 @@ class MdpCover(ListedCover):
             )
             if not self._initial[episode.states[0]]:
                 raise InputError("states", f"no episode starts in state {episode.states[0]}")
-        total = (
-            reward
-            if isinstance(reward, float)
-            else float(checks.array("reward", reward + 0 if isinstance(reward, bool) else reward))
-        )
+        total = float(reward if isinstance(reward, float | bool) else checks.array("reward", reward))
         if not abs(total - sum(episode.rewards)) <= 1e-6 * sum(map(abs, episode.rewards)):
             raise InputError(
                 "reward",

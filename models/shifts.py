@@ -11,7 +11,7 @@ from graveslai.models import checks
 from graveslai.models.base import Alternatives, Model
 from graveslai.models.checks import InputError
 from graveslai.models.parameters import Polytope
-from graveslai.solvers.arrays import Array, Indices, Numbers, smallest
+from graveslai.solvers.arrays import Array, Indices, Mask, Numbers, smallest
 from graveslai.solvers.covering import Cuts
 from graveslai.solvers.interior_point import Linearisation
 from graveslai.solvers.metric import FEASIBLE, RANK, Metric, Nearest, Ties, lengths, split_space
@@ -67,6 +67,11 @@ class ShiftAlternatives(Alternatives):
     def hidden(self) -> Array:
         """(d, h) an orthonormal basis of the shifts that no optimal cell reveals."""
         return split_space(self.features[self.optimal])[1]
+
+    def hidden_targets(self) -> tuple[Array, Mask]:
+        """(rivals, h) the `targets` in the `hidden` basis, and which rivals a hidden shift can lift."""
+        vectors = self.targets @ self.hidden
+        return vectors, lengths(vectors) > RANK * lengths(self.targets)
 
     def constraints(self, rival: int, margin: float = 0.0) -> tuple[Array, Array]:
         """``matrix @ shift >= limits``: θ stays allowed, and the rival passes its optimal cells by `margin`."""

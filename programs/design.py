@@ -36,11 +36,9 @@ class _WorkingSet:
 
     def __init__(self, alternatives: ShiftAlternatives, model: Model, deadline: Deadline) -> None:
         self._alternatives, self._model, self._deadline = alternatives, model, deadline
-        self._vectors = alternatives.targets @ alternatives.hidden
+        self._vectors, self._confusing = alternatives.hidden_targets()
         self._gaps = model.gaps[alternatives.rivals]
-        sizes = lengths(self._vectors)
-        self._confusing = sizes > RANK * lengths(alternatives.targets)
-        self._promise = np.where(self._confusing, -sizes / alternatives.margins, np.inf)
+        self._promise = np.where(self._confusing, -lengths(self._vectors) / alternatives.margins, np.inf)
 
     def solve(self, tolerance: float) -> tuple[Array, Certificate]:
         alternatives = self._alternatives

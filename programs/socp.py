@@ -14,7 +14,7 @@ from graveslai.models.linear import LinearAlternatives
 from graveslai.programs.graves_lai import METHODS, Certificate, by_cutting_planes
 from graveslai.solvers.arrays import Array
 from graveslai.solvers.cvxpy_solver import solve_checked
-from graveslai.solvers.metric import RANK, lengths, split_space, whitener
+from graveslai.solvers.metric import lengths, split_space, whitener
 from graveslai.solvers.result import Deadline, SolverError
 
 MAX_ARMS = 500
@@ -54,8 +54,7 @@ def _formulate(alternatives: Alternatives, model: Model) -> Socp:
         raise InputError("method", "the SOCP is for linear classes with no bounds on theta or on the means")
     if len(model.gaps) > MAX_ARMS:
         raise InputError("method", f"the SOCP takes at most {MAX_ARMS} arms, got {len(model.gaps):,}")
-    vectors = alternatives.targets @ alternatives.hidden
-    confusing = lengths(vectors) > RANK * lengths(alternatives.targets)
+    vectors, confusing = alternatives.hidden_targets()
     cells, vectors = alternatives.rivals[confusing], vectors[confusing]
     if not len(cells):
         eta = cp.Variable(len(model.gaps), nonneg=True, name="eta")

@@ -36,6 +36,11 @@ def traces(point: Array) -> Mask:
     return (point > 0) & (point <= TRACE)
 
 
+def ordinary(point: Array) -> Mask:
+    """Where `point` is positive and no limit: neither a trace nor infinite."""
+    return (point > TRACE) & (point < np.inf)
+
+
 def divided(point: Array, divisor: float) -> Array:
     """``point / divisor``, with traces left as they are."""
     return np.where(point > TRACE, point / divisor, point)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graveslai.solvers.arrays import TRACE, Array, Indices, Mask
+from graveslai.solvers.arrays import Array, Indices, Mask, ordinary
 
 RANK = 1e-11
 """A vector this close to a subspace, relative to its length, lies in it."""
@@ -47,7 +47,7 @@ class Metric:
     def __init__(self, features: Array, weights: Array) -> None:
         _, movable = split_space(features[weights == np.inf])
         self._movable = movable
-        used = (weights > TRACE) & (weights < np.inf)
+        used = ordinary(weights)
         rows = features[used] @ movable
         span, null = split_space(rows, lengths(features[used]))
         self.unseen = movable @ null
